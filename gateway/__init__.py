@@ -1,0 +1,1 @@
+"""hyde-gateway: audited, privacy-preserving HyDE retrieval."""

@@ -1,0 +1,1 @@
+"""What every part needs: settings, the database, errors and telemetry."""

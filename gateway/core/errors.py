@@ -1,0 +1,63 @@
+"""The gateway's errors. A message names the cause and never repeats a query or a passage."""
+
+
+class GatewayError(Exception):
+    """A failure whose message is safe to show and to log."""
+
+    status = 500
+    code = "internal"
+
+
+class InvalidInput(GatewayError):
+    status = 400
+    code = "invalid_input"
+
+
+class Unauthenticated(GatewayError):
+    status = 401
+    code = "unauthenticated"
+
+
+class Forbidden(GatewayError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(GatewayError):
+    status = 404
+    code = "not_found"
+
+
+class Conflict(GatewayError):
+    status = 409
+    code = "conflict"
+
+
+class TooLarge(GatewayError):
+    status = 413
+    code = "too_large"
+
+
+class Refused(GatewayError):
+    """A well-formed request that the collection's policy turns down."""
+
+    status = 422
+    code = "refused"
+
+
+class RateLimited(GatewayError):
+    status = 429
+    code = "rate_limited"
+
+
+class Unavailable(GatewayError):
+    """Something the gateway depends on failed; the same request may succeed later."""
+
+    status = 503
+    code = "unavailable"
+
+
+class SetupError(GatewayError):
+    """The installation or its settings need an operator's attention."""
+
+    code = "setup"
