@@ -1,0 +1,1 @@
+"""Downloads, and the embedded PostgreSQL and Ollama."""
