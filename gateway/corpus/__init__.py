@@ -1,0 +1,1 @@
+"""Collections, versions, file readers and chunking."""
