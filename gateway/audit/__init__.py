@@ -1,0 +1,1 @@
+"""The append-only log: its secrets, its entries, and the tree and checkpoints over them."""

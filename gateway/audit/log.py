@@ -1,0 +1,116 @@
+"""Appending to the log. Appends don't wait for each other: positions are given out later."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from gateway.audit.facts import Fact, digest_rows, read_row_digests
+from gateway.audit.secrets import Secrets
+from gateway.core.database import Connection, Database
+from gateway.proofs.entries import Header, Receipt, digest_bytes, sign_header
+
+_APPEND = """
+    with entry as (
+        insert into entries (id, header, signature, kind, time, key_id, collection_id, route, chunk_ids)
+        values (%s, %s, %s, %s, %s, %s, %s, %s, %s::int[])
+        returning id
+    )
+    insert into payloads (entry_id, body, user_hash, query_hash) select id, %s, %s, %s from entry
+"""
+
+
+class Actor(msgspec.Struct, frozen=True):
+    """Who an entry is about: the key's id goes in the header, the name in the payload."""
+
+    key_id: str
+    name: str
+
+
+GATEWAY = Actor("gateway", "gateway")
+
+
+def new_entry_id() -> UUID:
+    """A version 7 UUID (RFC 9562): ordered by time, so that the log's indexes grow at one end."""
+    milliseconds = time.time_ns() // 1_000_000
+    return UUID(
+        int=milliseconds << 80
+        | 7 << 76
+        | secrets.randbits(12) << 64
+        | 2 << 62
+        | secrets.randbits(62)
+    )
+
+
+def lookup_columns(header: Header) -> tuple[Any, ...]:
+    """The values of `entries`' kind, time, key_id, collection_id, route and chunk_ids."""
+    chunk_ids = [chunk_id for chunk_id, _ in header.results] or None
+    return header.kind, header.time, header.key, header.collection, header.route, chunk_ids
+
+
+class AuditLog:
+    def __init__(self, database: Database, keys: Secrets) -> None:
+        self.database = database
+        self.secrets = keys
+
+    def append(
+        self,
+        connection: Connection,
+        actor: Actor,
+        kind: str,
+        record: object,
+        *,
+        entry_id: UUID | None = None,
+        facts: Iterable[Fact] = (),
+        user: str | None = None,
+        query_hash: bytes | None = None,
+        **fields: Any,
+    ) -> Receipt:
+        """Write an entry, which commits when `connection` does.
+
+        `record` is the payload's content; `user` and `query_hash` make it findable. `fields` are
+        further `Header` fields. A change first writes its rows under a `new_entry_id`, then names
+        their kinds in `facts`, in the same transaction.
+        """
+        entry_id = entry_id or new_entry_id()
+        user_hash = None if user is None else self.secrets.keyed_hash("user", user)
+        payload = msgspec.json.encode(
+            {
+                "salt": secrets.token_bytes(16),
+                "actor": actor.name,
+                "user_hash": user_hash,
+                "query_hash": query_hash,
+                "record": record,
+            }
+        )
+        header = Header(
+            v=1,
+            origin=self.secrets.origin,
+            kind=kind,
+            id=entry_id,
+            time=datetime.now(UTC),
+            key=actor.key_id,
+            payload=digest_bytes(payload),
+            facts=_digest_facts(connection, facts, entry_id),
+            **fields,
+        )
+        receipt = sign_header(header, self.secrets.signer)
+        entry = [entry_id, receipt.header.encode(), receipt.signature, *lookup_columns(header)]
+        connection.execute(_APPEND, [*entry, payload, user_hash, query_hash])
+        return receipt
+
+    def record(self, actor: Actor, kind: str, record: object, **fields: Any) -> Receipt:
+        """Append an entry by itself. It is durable on return."""
+        with self.database.connection() as connection:
+            return self.append(connection, actor, kind, record, **fields)
+
+
+def _digest_facts(connection: Connection, facts: Iterable[Fact], entry_id: UUID) -> dict[str, str]:
+    rows: Mapping[str, list[bytes]] = {
+        fact.name: read_row_digests(connection, fact, entry_id) for fact in facts
+    }
+    return {name: digest_rows(digests) for name, digests in rows.items() if digests}

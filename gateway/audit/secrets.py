@@ -1,0 +1,57 @@
+"""The log's secrets. They are files outside the database, which every replica shares."""
+
+import hmac
+import os
+import secrets
+from pathlib import Path
+
+from gateway.core.errors import SetupError
+from gateway.proofs.errors import InvalidProof
+from gateway.proofs.keys import SigningKey, parse_verifier_keys
+
+SIGNING_KEY = "signing.key"
+TRUSTED_KEYS = "trusted.pub"
+HASH_KEY = "hash.key"
+
+
+class Secrets:
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.signer = SigningKey.parse((folder / SIGNING_KEY).read_text())
+            self.trusted = parse_verifier_keys((folder / TRUSTED_KEYS).read_text())
+            self._hash_key = bytes.fromhex((folder / HASH_KEY).read_text())
+        except OSError as error:
+            raise SetupError(
+                f"cannot read {error.filename}: run `gateway init` for a new log, or set "
+                "GATEWAY_KEYS_DIR to the folder that holds this log's keys"
+            ) from None
+        except (InvalidProof, ValueError) as error:
+            raise SetupError(f"a key in {folder} is damaged: {error}") from None
+
+    @property
+    def origin(self) -> str:
+        """The log's name, which each of its keys carries."""
+        return self.signer.verifier.name
+
+    def keyed_hash(self, purpose: str, text: str) -> bytes:
+        """A hash by which equal texts can be found, but only with the gateway's help."""
+        return hmac.digest(self._hash_key, f"{purpose}\n{text}".encode(), "sha256")
+
+
+def create_secrets(folder: Path) -> None:
+    """Make a new log's secrets. The signing key comes last: with it, the set is complete."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    signer = SigningKey(f"hyde-gateway/{secrets.token_hex(8)}")
+    write_secret(folder / HASH_KEY, secrets.token_hex(32))
+    write_secret(folder / TRUSTED_KEYS, str(signer.verifier))
+    write_secret(folder / SIGNING_KEY, signer.export())
+
+
+def write_secret(path: Path, text: str) -> None:
+    """Replace `path` whole and durably with a file that only its owner can read."""
+    draft = path.with_suffix(".new")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        file.write(text + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

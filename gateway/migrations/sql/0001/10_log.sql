@@ -1,0 +1,41 @@
+create table entries (
+    id uuid primary key,
+    header bytea not null,
+    signature bytea not null,
+    -- Lookup columns: copies of header fields.
+    kind text not null,
+    time timestamptz not null,
+    key_id text not null,
+    collection_id int,
+    route text,
+    chunk_ids int[]
+);
+
+create table payloads (
+    entry_id uuid primary key,
+    body bytea not null,
+    -- Lookup columns: copies of payload fields, erased with it.
+    user_hash bytea,
+    query_hash bytea
+);
+-- Compressing a payload costs more time than its space is worth.
+alter table payloads alter body set storage external;
+
+-- Entries that have no position in the tree yet.
+create table unsequenced (entry_id uuid primary key);
+
+create function queue_entry() returns trigger
+language plpgsql security definer set search_path = pg_catalog, public, pg_temp as $$
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        perform set_config('synchronous_commit', 'on', true);
+    end if;
+    insert into unsequenced values (new.id);
+    return null;
+end $$;
+create trigger queue after insert on entries for each row execute function queue_entry();
+alter table entries enable always trigger queue;
+
+call pg_temp.forbid('update or delete or truncate', 'entries');
+call pg_temp.forbid('update or truncate', 'payloads');
+call pg_temp.allow('serving', 'insert on entries, payloads');
