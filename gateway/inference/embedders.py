@@ -110,7 +110,7 @@ class Embedder:
         norms = np.linalg.norm(vectors, axis=1, keepdims=True)
         if not (np.isfinite(norms) & (norms > 0)).all():
             raise Unavailable("the embedder returned a zero or non-finite vector")
-        return (vectors / norms).astype(np.float32, copy=False)
+        return np.asarray(vectors / norms, dtype=np.float32)
 
 
 class Embedders:

@@ -12,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from gateway.inference.backend import Pooling, Vectors, weights_digest
 
@@ -38,6 +39,13 @@ def _yield_to_queries() -> None:
             os.setpriority(os.PRIO_PROCESS, thread, priority)
 
 
+def _load_tokenizer(path: Path) -> Any:
+    whole_texts = msgspec.json.decode(path.read_bytes()) | {"padding": None, "truncation": None}
+    tokenizer = Tokenizer.from_str(msgspec.json.encode(whole_texts).decode())
+    # tokenizers 1 encodes only once compiled; the sentence-transformers extra installs 0.x.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
 class OnnxBackend:
     def __init__(self, folder: Path, weights: str, pooling: Pooling) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -54,29 +62,32 @@ class OnnxBackend:
         self._pooling = pooling
         self._ingest = ThreadPoolExecutor(os.cpu_count(), "embed", _yield_to_queries)
 
-        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
-        tokenizer.padding = tokenizer.truncation = None
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = _load_tokenizer(folder / "tokenizer.json")
+        specials, word = (self._tokenizer.encode(text).ids for text in ("", "a"))
+        self.special_tokens = len(specials)
+        self._closing_ids = [token for i, token in enumerate(specials) if token != word[i]]
 
         config = msgspec.json.decode((folder / "config.json").read_bytes(), type=_Config)
         self.token_limit = config.max_position_embeddings
         # These families number positions from 2.
         if self.token_limit and config.model_type.endswith(("roberta", "mpnet", "camembert")):
             self.token_limit -= 2
-        self.special_tokens = len(self._tokenizer.encode(""))
         self.digest: str | None = weights_digest([folder / weights])
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [len(self._tokenizer.encode(text, add_special_tokens=False)) for text in texts]
 
     def encode(self, texts: Sequence[str], max_tokens: int) -> Vectors:
-        run = partial(self._run, Truncation(max_tokens))
+        run = partial(self._run, max_tokens)
         if len(texts) <= _INTERACTIVE_TEXTS:
             return np.array([run(text) for text in texts])
         return np.array(list(self._ingest.map(run, texts)))
 
-    def _run(self, truncation: Truncation, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text, truncation=truncation).ids], dtype=np.int64)
+    def _run(self, max_tokens: int, text: str) -> Vectors:
+        encoded = self._tokenizer.encode(text).ids
+        if len(encoded) > max_tokens:
+            encoded = encoded[: max_tokens - len(self._closing_ids)] + self._closing_ids
+        ids = np.array([encoded], dtype=np.int64)
         known = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
