@@ -3,10 +3,20 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import msgspec
+
 from gateway.core.errors import SetupError
 from gateway.core.settings import Settings
-from gateway.local import postgres
-from gateway.local.service import running
+from gateway.local import ollama, postgres
+from gateway.local.artifacts import fetch, fetch_archive
+from gateway.local.programs import packages
+from gateway.local.service import HOST, running
+
+
+class EmbeddedGenerator(msgspec.Struct, frozen=True):
+    url: str
+    model: str
+    digest: str  # SHA-256 of the quantized weights being served
 
 
 @contextmanager
@@ -17,6 +27,22 @@ def embedded_database(settings: Settings) -> Iterator[str]:
             server = postgres.server(settings)
             url = postgres.url(server.folder, stack.enter_context(running(server)))
         yield url
+
+
+@contextmanager
+def embedded_generator(settings: Settings) -> Iterator[EmbeddedGenerator]:
+    """Start or join this home's Ollama; yield once its model is loaded."""
+    with ExitStack() as stack:
+        with _explained("Ollama", "GATEWAY_GENERATOR_URL"):
+            port, digest = stack.enter_context(ollama.serving(settings))
+        yield EmbeddedGenerator(f"http://{HOST}:{port}/v1", ollama.MODEL, digest)
+
+
+def fetch_stack(settings: Settings) -> None:
+    """Download all that the two servers need into `settings.models`, and start nothing."""
+    for package in (*packages("postgres"), *packages("ollama")):
+        fetch_archive(package, settings)
+    fetch(ollama.WEIGHTS, settings)
 
 
 @contextmanager

@@ -49,6 +49,8 @@ def supervise(plan: Plan) -> None:
         os.setgid(plan["owner"])
         os.setuid(plan["owner"])
     prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    # A shell's background job ignores SIGINT, and the server would inherit that.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     # Every process of a server inherits this lock. Holding it proves that no earlier one lives,
     # which a pid file cannot: its number may belong to another process by now.
@@ -101,3 +103,5 @@ def _kill_holders(lock: int) -> None:
 
 if __name__ == "__main__":
     supervise(json.loads(sys.argv[1]))
+    # The last user returns as soon as the locks are free, and expects us gone.
+    os._exit(0)
