@@ -9,6 +9,7 @@ import asyncio
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any
@@ -197,11 +198,14 @@ class _AsyncGuard(httpcore.AsyncNetworkBackend):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._network: httpcore.AsyncNetworkBackend = httpcore.AnyIOBackend()
+        # A lookup can't be cancelled, so a dead DNS server must not fill the loop's own threads.
+        self._resolver = ThreadPoolExecutor(4, "resolve")
 
     async def connect_tcp(
         self, host: str, *args: Any, **options: Any
     ) -> httpcore.AsyncNetworkStream:
-        *others, last = await asyncio.to_thread(_resolve, host, self._settings)
+        loop = asyncio.get_running_loop()
+        *others, last = await loop.run_in_executor(self._resolver, _resolve, host, self._settings)
         for address in others:
             with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
                 return await self._network.connect_tcp(address, *args, **options)

@@ -35,8 +35,8 @@ _THINKING_TAG = regex.compile(r"<(/?)think(?:ing)?>", regex.IGNORECASE)
 # The last place where text can end without ending inside an email, a number, a name or an address.
 _SAFE_END = regex.compile(
     r"""
-      (?<!\S) (?<!\d\S{0,8}\s) [\p{Ll}\p{Lo}] [\p{L}\p{M}]{0,40} [,;:]? (?=\s)  # a plain word
-    | (?<!\S) \p{L}{4,40} [.!?] (?=\s)                                          # a sentence's end
+      (?<!\S) (?<!\d\S{0,8}\s) [\p{Ll}\p{Lo}\p{M}]{1,40} [,;:]? (?=\s)  # a plain word
+    | (?<!\S) \p{L}{4,40} [.!?] (?=\s)                               # a sentence's end
     | [\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}。！？]  # no spaces
     """,
     regex.VERBOSE | regex.REVERSE,
@@ -55,7 +55,7 @@ _REFUSAL = regex.compile(
             | (?:provide|give|offer|share|create) \ (?:\w+\ ){0,4}
               (?:that|this|you|information|advice|assistance|guidance|answer|passage|response)
             ) \b
-      | (?: (?:I['’]m|I\ am)\ sorry | I\ apologi[sz]e ) ,?\ but\ (?:I|as\ an?)\b
+      | (?: (?:I['’]m|I\ am)\ sorry | I\ apologi[sz]e ) [\w\ ]{0,30} ,?\ but\ (?:I|as\ an?)\b
       | I\ (?:do\ not|don['’]t)\ have\ (?:access|(?:\w+\ ){0,2}information)\b
       | I\ must\ (?:respectfully\ )?decline\ (?:to\ answer|(?:this|that|your)\ request)
       | as\ an?\ (?:AI|artificial\ intelligence|(?:large\ )?language\ model) [\w\ ]{0,24} ,\ I\b
