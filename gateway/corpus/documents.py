@@ -115,15 +115,20 @@ class Document(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
             _check_name("a group", group, MAX_GROUP_CHARS)
 
     def _check_metadata(self) -> None:
-        keys = list(_checked_keys(self.metadata, depth=1))
+        has_rule = holds_access_rule(self.metadata)
         if len(msgspec.json.encode(self.metadata)) > MAX_METADATA_BYTES:
             raise ValueError(f"metadata is larger than {MAX_METADATA_BYTES:,} bytes as JSON")
-        if self.groups is None and not self.public and any(map(names_access, keys)):
+        if self.groups is None and not self.public and has_rule:
             raise ValueError(
                 "metadata has a key that reads like an access rule (such as groups, acl or "
                 "allowed_roles), but metadata restricts nobody; set groups beside metadata, "
                 "set public to true, or rename the key"
             )
+
+
+def holds_access_rule(metadata: dict[str, Any]) -> bool:
+    """Whether a key at any level reads like an access rule. Invalid metadata is a ValueError."""
+    return any(map(names_access, set(_checked_keys(metadata, depth=1))))
 
 
 def _check_text(field: str, value: str | None, limit: int) -> None:
