@@ -23,6 +23,8 @@ ROOT_PROGRAMS = Path("/var/cache/hyde-gateway")
 # Conda writes a location of at most 255 bytes into the programs. Naming an open descriptor there
 # lets the real path have any length, and lets a finished install be moved into place.
 _PREFIX = "/proc/self/fd/9"
+# Most of the files, which would each have to be synced to disk.
+_UNNEEDED = ("include", "man", "share/doc", "share/man", "share/terminfo")
 
 
 def command(installed: Path, program: str, *arguments: str) -> list[str]:
@@ -66,24 +68,24 @@ def install(name: str, settings: Settings) -> Path:
 
 async def _link(archives: dict[Path, CondaPackage], folder: Path) -> None:
     import rattler
-    from rattler.package_streaming import extract
 
-    scratch = folder / ".scratch"
+    cache = folder / ".cache"
     records = []
     for archive, package in archives.items():
         with archive.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != package.sha256:
                 raise SetupError(f"{archive} is damaged; delete its folder and fetch it again")
-        extract(archive, scratch / archive.name)
-        record = rattler.PackageRecord.from_index_json(scratch / archive.name / "info/index.json")
+        name, version, build = archive.stem.rsplit("-", 2)
+        record = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, package.subdir)
         url = archive.as_uri()
         records.append(rattler.RepoDataRecord(record, archive.name, url, archive.parent.as_uri()))
     await rattler.install(
         records,
         folder,
-        cache_dir=scratch / "cache",
+        cache_dir=cache,
         alternative_target_prefix=_PREFIX,
         execute_link_scripts=False,
         show_progress=False,
     )
-    shutil.rmtree(scratch)
+    for unneeded in (cache, *(folder / part for part in _UNNEEDED)):
+        shutil.rmtree(unneeded, ignore_errors=True)
