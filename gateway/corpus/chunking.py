@@ -14,7 +14,8 @@ from gateway.corpus.outline import SECTION_SEPARATOR, markdown_blocks
 CountTokens = Callable[[Sequence[str]], list[int]]
 
 # The cost of ending a chunk at each kind of break. Missing the even size by a whole window costs 1.
-_PARAGRAPH, _SENTENCE, _LINE, _CLAUSE, _WORD, _CHARACTER = 0.0, 0.25, 0.45, 0.8, 1.0, 1.5
+_PARAGRAPH, _ROW, _SENTENCE, _LINE = 0.0, 0.2, 0.25, 0.45
+_CLAUSE, _WORD, _CHARACTER = 0.8, 1.0, 1.5
 
 _SENTENCE_END = re.compile(r"[。！？]+[」』”’）]*\s*|[.!?؟।][\"'”’)\]]*\s+|\n\s*")
 _ROW_END = re.compile(r"\n\s*")
@@ -150,11 +151,11 @@ class _Chunker:
             if atom.header is None:
                 yield from _split(atom, _SENTENCE_END, _sentence_cost)
             elif self._tokens[atom.header] <= room * 2 // 3:
-                yield from _split(atom, _ROW_END, lambda *_: _PARAGRAPH)
+                yield from _split(atom, _ROW_END, lambda _: _ROW)
             else:
                 # A header that would crowd out its rows is given once.
                 text = atom.text if atom.header == previous else f"{atom.header}\n{atom.text}"
-                yield from _split(_Atom(text, _PARAGRAPH, None), _ROW_END, lambda *_: _PARAGRAPH)
+                yield from _split(_Atom(text, _PARAGRAPH, None), _ROW_END, lambda _: _ROW)
             previous = atom.header
 
     def _refine(self, atoms: list[list[_Atom]], rooms: list[int]) -> None:

@@ -28,7 +28,7 @@ ALIASES = {
 _NAMES = ("id", "title", "version", "source")
 _DATES = ("effective_from", "effective_to")
 _YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,14}[1-9])?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9]|\.00?|\.[0-9]+[eE][-+][0-9]{2})?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)|=.*")
 
 
@@ -78,7 +78,9 @@ def parse_fields(values: Mapping[str, Any], date_format: str | None) -> Fields:
     for name, value in values.items():
         if value is None or (isinstance(value, Cell) and not value):
             continue
-        if name == "groups":
+        if name == "document_id" and "id" not in values:
+            found["id"] = _text(name, value) or None
+        elif name == "groups":
             found[name] = _groups(value)
         elif name == "public":
             found[name] = _public(value)
@@ -202,7 +204,7 @@ def _metadata(value: Any) -> dict[str, Any]:
 def _typed(value: Any) -> Any:
     """Give cells a type where nothing is lost by it: 12 and true, but not 007 or 1.10."""
     if isinstance(value, Cell):
-        if _PLAIN_NUMBER.fullmatch(value) and len(value) < 17:
+        if len(value) < 16 and _PLAIN_NUMBER.fullmatch(value):
             return float(value) if "." in value else int(value)
         return {"true": True, "false": False}.get(value.lower(), str(value))
     if isinstance(value, dict):

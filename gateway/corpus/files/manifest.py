@@ -113,7 +113,9 @@ def _table_rows(
     ]
     if all(rows is None for rows in tables):
         raise InvalidInput("no header row has a file column; name it with --column NAME=file")
-    for rows in tables:
+    for sheet, rows in zip(sheets, tables, strict=True):
+        if rows is None and sheet_rows(sheet, ["groups"]):
+            raise InvalidInput(f"sheet {sheet.name} has a groups column but no file column")
         for row in rows or ():
             yield row.place, {name: Cell(cell) for name, cell in row.cells.items()}
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import pairwise
 
 import msgspec
@@ -10,7 +11,7 @@ import msgspec
 from gateway.core.errors import InvalidInput
 from gateway.corpus.files.content import BlockWriter, Content, Table, find_tables
 from gateway.corpus.files.pdf_layout import Piece, lines, merged, pieces, reading_order
-from gateway.corpus.files.pdf_pages import read_pages
+from gateway.corpus.files.pdf_pages import Page, read_pages
 
 _MARGIN = 0.08
 # A scanned page often carries this much real text: a page number or the scanner's stamp.
@@ -19,6 +20,7 @@ _MAX_HEADING_CHARS = 160
 _MAX_HEADING_LINES = 3
 _LIST_ITEM = re.compile(r"([•▪●◦\uf0b7]|\(?(\d{1,2}(\.\d+)*|[a-z])[.)]|\d+(\.\d+)+) ")
 _UNSPACED_SCRIPT = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]{2}")
+_UNMAPPED = re.compile("[\x00-\x1f\ue000-\uf8ff\ufffd]")
 _HYPHENATED = re.compile(r"\b\w+-\w+")
 
 
@@ -30,11 +32,16 @@ class _Leaf(msgspec.Struct, frozen=True):
 
 
 def read_pdf(data: bytes) -> Content:
-    leaves = list(_leaves(data))
+    # Closing releases PDFium for other threads at once, also after a failure.
+    with closing(read_pages(data)) as drawn:
+        leaves = list(_leaves(drawn))
     scans = [number for number, leaf in enumerate(leaves, 1) if leaf.scanned]
     if scans and not any(leaf.body for leaf in leaves if not leaf.scanned):
         raise InvalidInput("the PDF is a scan with no text; run OCR on it first")
     text = [piece for leaf in leaves for piece in leaf.body if piece.text]
+    written = "".join(piece.text for piece in text)
+    if 2 * len(_UNMAPPED.findall(written)) > len(written):
+        raise InvalidInput("the PDF's fonts don't say which letters they draw; run OCR on it first")
     styles: Counter[tuple[float, bool]] = Counter()
     for piece in text:
         styles[piece.size, piece.bold] += len(piece.text)
@@ -69,10 +76,10 @@ def read_pdf(data: bytes) -> Content:
     return Content(blocks=writer.blocks, omitted=omitted)
 
 
-def _leaves(data: bytes) -> Iterator[_Leaf]:
+def _leaves(pages: Iterator[Page]) -> Iterator[_Leaf]:
     """Yield the pages, with each running header, footer and stamp kept only where it is new."""
     leaves, margins = [], []
-    for page in read_pages(data):
+    for page in pages:
         _, top, _, bottom = page.box
         margin = (bottom - top) * _MARGIN
         body: list[Piece] = []
@@ -127,7 +134,7 @@ def _line_groups(body: list[Piece], body_size: float) -> list[list[Piece]]:
         if end and own[end - 1][0].size:
             notes += own[end:]
             del own[end:]
-        if groups and groups[-1][-1].size and own[0][0].text[:1].islower():
+        if groups and _same_style(groups[-1][-1], own[0][0]) and own[0][0].text[:1].islower():
             groups[-1] += own.pop(0)
         groups += own
     return groups + notes
@@ -146,10 +153,14 @@ def _paragraphs(region: list[list[Piece]]) -> Iterator[list[Piece]]:
     yield group
 
 
+def _same_style(one: Piece, other: Piece) -> bool:
+    resized = abs(one.size - other.size) > 0.14 * min(one.size, other.size)
+    return not (one.rows or other.rows or one.bold != other.bold or resized)
+
+
 def _starts_paragraph(group: list[Piece], row: Piece, leading: float) -> bool:
     above = group[-1]
-    resized = abs(row.size - above.size) > 0.14 * min(row.size, above.size)
-    if row.rows or above.rows or row.bold != above.bold or resized:
+    if not _same_style(above, row):
         return True
     if row.box[3] - above.box[3] > min(max(leading * 1.25, row.size * 1.5), row.size * 2.6):
         return True

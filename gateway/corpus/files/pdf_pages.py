@@ -6,7 +6,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import pairwise
 from typing import Any
@@ -52,7 +52,7 @@ class Page(msgspec.Struct, frozen=True):
     mostly_image: bool
 
 
-def read_pages(data: bytes) -> Iterator[Page]:
+def read_pages(data: bytes) -> Generator[Page, None, None]:
     with _PDFIUM:
         try:
             with closing(pdfium.PdfDocument(data)) as document:
@@ -67,8 +67,9 @@ def read_pages(data: bytes) -> Iterator[Page]:
                                 f"the PDF has more than {MAX_TEXT_CHARS:,} characters; split it"
                             )
                         yield _read_page(page, text)
-        except pdfium.PdfiumError as error:
-            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+        # Damaged coordinates surface as arithmetic on infinities.
+        except (pdfium.PdfiumError, ValueError, OverflowError) as error:
+            if getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
                 raise InvalidInput(
                     "the PDF is encrypted; save a copy without the password"
                 ) from None
