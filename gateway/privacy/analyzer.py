@@ -1,0 +1,136 @@
+"""Presidio's analyzer, assembled from the gateway's own recognizers for one set of rules."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import regex
+from presidio_analyzer import AnalyzerEngine, EntityRecognizer, RecognizerRegistry, RecognizerResult
+from presidio_analyzer.context_aware_enhancers import ContextAwareEnhancer
+from presidio_analyzer.nlp_engine import NlpArtifacts, NoOpNlpEngine
+
+from gateway.core.errors import SetupError
+from gateway.privacy import chinese, numbers
+from gateway.privacy.addresses import find_addresses
+from gateway.privacy.findings import Shape
+from gateway.privacy.lexicon import Lexicon
+from gateway.privacy.masking import Span
+from gateway.privacy.names import find_names
+from gateway.privacy.normal import views
+from gateway.privacy.places import find_places
+from gateway.privacy.rules import DENIED_TERM, SCRIPTS, UNCOVERED_SCRIPT, Scrubbing
+from gateway.privacy.shapes import SHAPES, uncovered_script
+from gateway.privacy.words import read_words
+
+# One query may mix scripts, so every recognizer sees all of it under ISO 639's "multiple".
+_LANGUAGE = "mul"
+
+_WORDED_ENTITIES = ("PERSON", "STREET_ADDRESS", "PLACE", "FACILITY")
+
+_lexicon = cache(Lexicon)
+_chinese = cache(chinese.Chinese)
+
+
+class _Recognizer(EntityRecognizer):
+    def __init__(
+        self, name: str, entities: Iterable[str], find: Callable[[str], Iterable[Span]]
+    ) -> None:
+        super().__init__(list(dict.fromkeys(entities)), name, _LANGUAGE)
+        self._find = find
+
+    def load(self) -> None:
+        """Everything is loaded beforehand, because Presidio's lazy loading takes no lock."""
+
+    def analyze(
+        self, text: str, entities: list[str], nlp_artifacts: NlpArtifacts | None = None
+    ) -> list[RecognizerResult]:
+        return [
+            RecognizerResult(span.entity, span.start, span.end, span.score)
+            for span in self._find(text)
+            if span.entity in entities
+        ]
+
+
+class _ScoresAsGiven(ContextAwareEnhancer):
+    """The recognizers weigh context themselves, without lemmas."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 0, 0, 0)
+
+    def enhance_using_context(
+        self, text: str, raw_results: list[RecognizerResult], *_: object, **__: object
+    ) -> list[RecognizerResult]:
+        return raw_results
+
+
+class Analyzer:
+    """Finds what one set of rules asks for. Reads no Presidio configuration file."""
+
+    def __init__(self, rules: Scrubbing) -> None:
+        self._thresholds = {entity: rules.threshold_for(entity) for entity in rules.sought}
+        self._allowed = _terms("", rules.allow) if rules.allow else None
+        self._engine = AnalyzerEngine(
+            registry=RecognizerRegistry(list(_recognizers(rules)), supported_languages=[_LANGUAGE]),
+            nlp_engine=NoOpNlpEngine([{"lang_code": _LANGUAGE, "model_name": ""}]),
+            supported_languages=[_LANGUAGE],
+            context_aware_enhancer=_ScoresAsGiven(),
+        )
+        # Presidio only warns about an entity that nothing recognises.
+        if missing := set(rules.sought) - set(self._engine.get_supported_entities(_LANGUAGE)):
+            raise SetupError(f"no recognizer finds {', '.join(sorted(missing))}")
+
+    def find(self, text: str) -> Iterator[Span]:
+        for view in views(text):
+            allowed = {
+                index
+                for span in (self._allowed.find(view.text) if self._allowed else ())
+                for index in range(span.start, span.end)
+            }
+            for found in self._engine.analyze(view.text, _LANGUAGE, list(self._thresholds)):
+                entity = found.entity_type
+                if found.score < self._thresholds[entity]:
+                    continue
+                # An allowed word doesn't shelter a longer name or address that it is part of.
+                if entity == DENIED_TERM or not allowed.issuperset(range(found.start, found.end)):
+                    yield Span(entity, *view.original(found.start, found.end), found.score)
+
+
+def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
+    shapes = [shape for shape in SHAPES if shape.entity in rules.entities]
+    shapes += (Shape(p.entity, regex.compile(p.regex), 1.0, trusted=False) for p in rules.patterns)
+    shapes.append(uncovered_script(UNCOVERED_SCRIPT, [SCRIPTS[code] for code in rules.languages]))
+    if rules.deny:
+        shapes.append(_terms(DENIED_TERM, rules.deny))
+    yield _Recognizer(
+        "shapes",
+        (DENIED_TERM, *(shape.entity for shape in shapes)),
+        lambda text: (span for shape in shapes for span in shape.find(text)),
+    )
+    yield _Recognizer("numbers", numbers.ENTITIES, numbers.find_numbers)
+
+    places = not {"PLACE", "FACILITY"}.isdisjoint(rules.entities)
+    if "en" in rules.languages:
+        lexicon = _lexicon()
+
+        def in_english(text: str) -> Iterator[Span]:
+            words = read_words(text, lexicon)
+            yield from find_names(words)
+            yield from find_addresses(words)
+            if places:
+                yield from find_places(words)
+
+        yield _Recognizer("english", _WORDED_ENTITIES, in_english)
+    if "zh" in rules.languages:
+        finder = _chinese()
+        yield _Recognizer(
+            "chinese",
+            _WORDED_ENTITIES,
+            lambda text: () if text.isascii() else finder.find(text, places),
+        )
+
+
+def _terms(entity: str, terms: Sequence[str]) -> Shape:
+    """Match whole terms in any case, read as plainly as the text is."""
+    plain = [views(term.strip())[0].text.replace("\n", " ") for term in terms]
+    pattern = r"(?:(?<![^\W_])|(?=\p{Han}))\L<terms>(?:(?![^\W_])|(?<=\p{Han}))"
+    flags = regex.IGNORECASE | regex.FULLCASE
+    return Shape(entity, regex.compile(pattern, flags, terms=plain), 1.0, trusted=False)
