@@ -51,8 +51,8 @@ def decoding(encoding: str) -> Iterator[None]:
         yield
     except UnicodeError:
         raise InvalidInput(
-            f"the text is not valid {encoding.removesuffix('-sig')}; name its encoding with "
-            "--encoding (such as cp1252, cp932 or utf-16)"
+            f"the text is not valid {encoding.removesuffix('-sig')}, or holds NUL characters; "
+            "name its encoding with --encoding (such as cp1252, cp932 or utf-16)"
         ) from None
 
 

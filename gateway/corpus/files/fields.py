@@ -29,6 +29,9 @@ _NAMES = ("id", "title", "version", "source")
 _DATES = ("effective_from", "effective_to")
 _YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9]|\.00?|\.[0-9]+[eE][-+][0-9]{2})?")
+_FORMATTED_NUMBER = re.compile(
+    r"-?(\d{1,3}([,.'\s]\d{3}){1,5}([.,]\d{1,9})?|\d{1,9},\d\d?|[０-９]{1,15})"
+)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)|=.*")
 
 
@@ -143,6 +146,17 @@ def combine(statements: Sequence[Fields]) -> Fields:
         public=all(publics) if publics and not groups else None,
         metadata={key: value for one in statements[::-1] for key, value in one.metadata.items()},
     )
+
+
+def check_numbers(fields: Fields, numeric: set[str]) -> None:
+    """Refuse "1,200" where other rows have numbers: kept as text, it would escape every filter."""
+    for name in numeric & fields.metadata.keys():
+        value = fields.metadata[name]
+        if isinstance(value, str) and _FORMATTED_NUMBER.fullmatch(value):
+            raise InvalidInput(
+                f"{name} is {value!r} in a column of numbers; write it with plain digits, "
+                "no thousands separator and a point for decimals"
+            )
 
 
 def build_document(fields: Fields, **content: Any) -> Document:

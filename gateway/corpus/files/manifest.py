@@ -11,7 +11,14 @@ from gateway.core.errors import InvalidInput, TooLarge
 from gateway.core.tables import TABLE_SUFFIXES, Sheet, column_key, read_sheets, sheet_rows
 from gateway.corpus.access_fields import hints_at_access
 from gateway.corpus.files import json_lines
-from gateway.corpus.files.fields import Cell, Fields, check_not_misspelt, parse_fields, renamed
+from gateway.corpus.files.fields import (
+    Cell,
+    Fields,
+    check_not_misspelt,
+    check_numbers,
+    parse_fields,
+    renamed,
+)
 from gateway.corpus.files.options import MAX_FILE_BYTES, Problem, ReadOptions
 
 MANIFEST_SUFFIXES = (*TABLE_SUFFIXES, *json_lines.SUFFIXES)
@@ -42,6 +49,13 @@ class Manifest:
         self._sets_access = any(map(hints_at_access, names))
         for place, values in rows:
             self._add(place, values, [path.parent, *folders], options)
+        self._numeric = {
+            name
+            for entry in self._entries.values()
+            if not isinstance(entry, str)
+            for name, value in entry[0].metadata.items()
+            if type(value) in (int, float)
+        }
 
     def entry(self, path: Path) -> tuple[Fields, str | None]:
         """Return a file's fields and encoding, or raise InvalidInput if it must not be loaded."""
@@ -51,7 +65,12 @@ class Manifest:
         if entry is None and (self._sets_access or self.problems):
             reason = "sets access" if self._sets_access else "has a row that matches no file"
             raise InvalidInput(f"not listed in {self.path.name}, which {reason}; add a row for it")
-        return entry or (Fields(), None)
+        fields, encoding = entry or (Fields(), None)
+        try:
+            check_numbers(fields, self._numeric)
+        except InvalidInput as error:
+            raise InvalidInput(f"{self.path.name}: {error}") from None
+        return fields, encoding
 
     def _add(
         self, place: str, values: dict[str, Any], folders: list[Path], options: ReadOptions

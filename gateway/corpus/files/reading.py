@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -156,6 +157,6 @@ def _table_content(sheets: list[Sheet]) -> Content:
             writer.heading(1, sheet.name)
         for table in find_tables(sheet.rows):
             writer.table(table)
-            for name in filter(names_access, table.header[0] if table.header else ()):
+            for name in filter(names_access, chain(*table.header)):
                 stray = f"the column {column_key(name)!r} is read as part of one document's text"
     return Content(blocks=writer.blocks, stray_access=stray)

@@ -195,6 +195,14 @@ def test_cells_become_numbers_only_where_nothing_is_lost(load, folder):
     assert list(document.metadata.values()) == [1200, 1200, True, "007", "1.10", "1,200"]
 
 
+@pytest.mark.parametrize("written", ["1,200", "1.200", "1\xa0200", "12,5", "１２"])
+def test_a_formatted_number_in_a_column_of_numbers_is_refused(load, folder, written):
+    manifest = f"file;limit\na.md;{written}\nb.md;300"
+    (document,), (problem,) = load(folder({"a.md": "A.", "b.md": "B.", "manifest.csv": manifest}))
+    assert (document.metadata, problem.source) == ({"limit": 300}, "a.md")
+    assert "column of numbers" in problem.cause
+
+
 def test_a_row_that_matches_no_file_is_reported(load, folder):
     _, problems = load(folder({"a.md": "A.", "manifest.csv": "file\na.md\ngone.md"}))
     assert list(map(str, problems)) == ["manifest.csv, row 3: there is no file 'gone.md'"]
