@@ -16,11 +16,13 @@ from gateway.proofs.entries import Header, Receipt, digest_bytes, sign_header
 
 _APPEND = """
     with entry as (
-        insert into entries (id, header, signature, kind, time, key_id, collection_id, route, chunk_ids)
+        insert into entries
+            (id, header, signature, kind, time, key_id, collection_id, route, chunk_ids)
         values (%s, %s, %s, %s, %s, %s, %s, %s, %s::int[])
         returning id
     )
-    insert into payloads (entry_id, body, user_hash, query_hash) select id, %s, %s, %s from entry
+    insert into payloads (entry_id, body, user_hash, query_hash, about)
+    select id, %s, %s, %s, %s from entry
 """
 
 
@@ -68,12 +70,14 @@ class AuditLog:
         facts: Iterable[Fact] = (),
         user: str | None = None,
         query_hash: bytes | None = None,
+        about: UUID | None = None,
         **fields: Any,
     ) -> Receipt:
         """Write an entry, which commits when `connection` does.
 
-        `record` is the payload's content; `user` and `query_hash` make it findable. `fields` are
-        further `Header` fields. A change first writes its rows under a `new_entry_id`, then names
+        `record` is the payload's content; `user` and `query_hash` make it findable, and `about`
+        names the trace that it derives from and is erased with. `fields` are further `Header`
+        fields. A change first writes its rows under a `new_entry_id`, then names
         their kinds in `facts`, in the same transaction.
         """
         entry_id = entry_id or new_entry_id()
@@ -84,6 +88,7 @@ class AuditLog:
                 "actor": actor.name,
                 "user_hash": user_hash,
                 "query_hash": query_hash,
+                "about": about,
                 "record": record,
             }
         )
@@ -100,7 +105,7 @@ class AuditLog:
         )
         receipt = sign_header(header, self.secrets.signer)
         entry = [entry_id, receipt.header.encode(), receipt.signature, *lookup_columns(header)]
-        connection.execute(_APPEND, [*entry, payload, user_hash, query_hash])
+        connection.execute(_APPEND, [*entry, payload, user_hash, query_hash, about])
         return receipt
 
     def record(self, actor: Actor, kind: str, record: object, **fields: Any) -> Receipt:

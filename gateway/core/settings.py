@@ -1,5 +1,6 @@
 """Settings, read from `GATEWAY_*` variables or from files in `GATEWAY_SECRETS_DIR`."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Literal
@@ -19,6 +20,9 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: Path.home() / ".local/share/hyde-gateway")
 
+    url: str | None = None
+    api_key: SecretStr | None = None
+
     database_url: SecretStr | None = None
     migration_url: SecretStr | None = None
     standby_url: SecretStr | None = None
@@ -27,12 +31,23 @@ class Settings(BaseSettings):
 
     generator_url: Names = ()
     generator_model: str | None = None
+    generator_digest: str | None = None
     generator_api_key: SecretStr | None = None
     generator_deadline: float = Field(default=5.0, gt=0)
     generator_concurrency: int = Field(default=16, ge=1)
 
     embedder_url: str | None = None
     embedder_api_key: SecretStr | None = None
+
+    oidc_issuer: str | None = None
+    oidc_audience: str | None = None
+    oidc_jwks_url: str | None = None
+    oidc_user_claim: str = "sub"
+    oidc_groups_claim: str = "groups"
+    oidc_roles: dict[str, tuple[str, ...]] = {}
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    public_url: str | None = None
 
     allowed_hosts: Names = ()
     ca_file: Path | None = None
@@ -71,6 +86,20 @@ class Settings(BaseSettings):
     @property
     def checkpoints(self) -> Path:
         return self.checkpoints_dir or self.home / "checkpoints"
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables from which another process would read these same settings."""
+        variables = {}
+        for name in self.model_fields_set:
+            value = getattr(self, name)
+            if isinstance(value, SecretStr):
+                value = value.get_secret_value()
+            elif isinstance(value, tuple):
+                value = ",".join(value)
+            elif isinstance(value, dict):
+                value = json.dumps(value)
+            variables[f"GATEWAY_{name.upper()}"] = "" if value is None else str(value)
+        return variables
 
 
 def load_settings() -> Settings:

@@ -17,8 +17,14 @@ from gateway.core.settings import Settings
 _tracer = trace.get_tracer("hyde-gateway")
 
 
-def configure_logging(settings: Settings) -> None:
-    """Send this process's logs, its libraries' warnings included, to standard error as JSON."""
+def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
+    """Send this process's logs, its libraries' warnings included, to standard error as JSON.
+
+    `quiet` is for commands that print for a person: only errors, unless a level is set.
+    """
+    level = (
+        "error" if quiet and "log_level" not in settings.model_fields_set else settings.log_level
+    )
     stamp: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
@@ -26,7 +32,7 @@ def configure_logging(settings: Settings) -> None:
     render = structlog.processors.JSONRenderer()
     structlog.configure(
         processors=[*stamp, render],
-        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     handler = logging.StreamHandler()
@@ -35,6 +41,7 @@ def configure_logging(settings: Settings) -> None:
             foreign_pre_chain=[_without_text, *stamp], processor=render
         )
     )
+    handler.setLevel(level.upper())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
 
 

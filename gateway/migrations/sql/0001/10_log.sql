@@ -16,10 +16,15 @@ create table payloads (
     body bytea not null,
     -- Lookup columns: copies of payload fields, erased with it.
     user_hash bytea,
-    query_hash bytea
+    query_hash bytea,
+    about uuid
 );
 -- Compressing a payload costs more time than its space is worth.
 alter table payloads alter body set storage external;
+
+-- Payloads that a logged erasure removed.
+create table erased_payloads (payload_id uuid primary key, entry_id uuid not null);
+create index on erased_payloads (entry_id);
 
 -- Entries that have no position in the tree yet.
 create table unsequenced (entry_id uuid primary key);

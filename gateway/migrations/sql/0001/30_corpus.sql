@@ -115,6 +115,23 @@ alter table vectors alter vector set storage main;
 create index on vectors (version_id);
 create index on vectors (entry_id);
 
+-- What a purge deleted. A row's digest stands in for it when its own entry is verified.
+create table purged_rows (
+    fact text not null,
+    row_entry_id uuid not null,
+    digest bytea not null,
+    entry_id uuid not null
+);
+create index on purged_rows (row_entry_id);
+create index on purged_rows (entry_id);
+
+create table purged_chunks (
+    collection_id int not null,
+    chunk_id int not null,
+    entry_id uuid not null,
+    primary key (collection_id, chunk_id)
+);
+
 -- Each embedding has its own partition and index, so that collections can't lower each other's
 -- recall. Attaching, unlike creating a partition in place, doesn't block searches.
 create function create_vector_index(embedding int, dimension int) returns void

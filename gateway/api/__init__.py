@@ -1,0 +1,1 @@
+"""The HTTP ways in. A route declares its roles, decodes, and calls a service."""

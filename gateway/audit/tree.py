@@ -1,0 +1,10 @@
+"""The Merkle tree over the log."""
+
+from gateway.audit.log import AuditLog
+from gateway.core.jobs import Job
+from gateway.core.settings import Settings
+
+
+class Tree:
+    def __init__(self, log: AuditLog, settings: Settings) -> None:
+        self.jobs: list[Job] = []

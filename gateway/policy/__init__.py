@@ -1,0 +1,1 @@
+"""Policies: their schema, the shipped ones, and which is active for each collection."""

@@ -1,0 +1,2 @@
+# Every setting left out takes its default: see docs/policies.md.
+name: default

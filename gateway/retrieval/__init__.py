@@ -1,0 +1,1 @@
+"""One retrieval: scrub, search, gate, expand, record."""

@@ -1,0 +1,268 @@
+"""One retrieval, from a raw query to results whose trace is committed."""
+
+import asyncio
+from datetime import date
+from typing import Annotated, Literal
+from uuid import UUID
+
+import msgspec
+import structlog
+from msgspec import Meta
+from msgspec.structs import replace
+
+from gateway.access.callers import Caller, EndUser, Reader
+from gateway.audit.log import AuditLog, new_entry_id
+from gateway.core.decoding import Label
+from gateway.core.errors import Refused, Unavailable
+from gateway.core.telemetry import Stages
+from gateway.corpus.collections import Collection, open_collection
+from gateway.inference.embedders import Embedders
+from gateway.policy.schema import Expand
+from gateway.privacy.scrubber import Scrubbed, Scrubber
+from gateway.proofs.entries import Receipt, digest_json
+from gateway.retrieval.dense import pack_vector
+from gateway.retrieval.filters import Filter
+from gateway.retrieval.fusion import RANKING_VERSION, Pass
+from gateway.retrieval.gate import Decision
+from gateway.retrieval.hypotheticals import Writer, Written
+from gateway.retrieval.results import Result
+from gateway.retrieval.scope import Scope
+from gateway.retrieval.search import Search
+from gateway.retrieval.trace import RETRIEVAL, Trace
+
+MAX_QUERY_CHARS = 2000
+MAX_K = 200
+
+Query = Annotated[str, Meta(max_length=MAX_QUERY_CHARS, pattern=r"^[^\x00]*$")]
+Route = Literal["first_pass", "expanded", "fallback"]
+
+log = structlog.get_logger()
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    query: Query
+    k: Annotated[int, Meta(ge=1, le=MAX_K)] = 10
+    as_of: date | None = None
+    """Today in the collection's time zone, if left out."""
+    version: Label | None = None
+    """Search the versions of this name, whenever they were in force."""
+    filter: Filter | None = None
+    min_similarity: Annotated[float, Meta(ge=-1, le=1)] | None = None
+    """Leave out those of the k results whose `similarity` is lower."""
+    on_behalf_of: EndUser | None = None
+    expand: Expand = "auto"
+
+    def __post_init__(self) -> None:
+        if not any(letter.isprintable() and not letter.isspace() for letter in self.query):
+            raise ValueError("query is blank")
+        if self.as_of and self.version:
+            raise ValueError("give as_of or version, not both")
+
+
+class Reply(msgspec.Struct, frozen=True):
+    trace_id: UUID
+    revision: int
+    route: Route
+    receipt: Receipt
+    results: list[Result]
+
+
+class _Draft(msgspec.Struct):
+    """A retrieval after its first pass."""
+
+    trace_id: UUID
+    caller: Caller
+    request: Request
+    interface: str
+    stages: Stages
+    scrubbed: Scrubbed
+    search: Search
+    passes: tuple[Pass, ...]
+    decision: Decision
+    results: list[Result]
+    written: Written | None = None
+
+
+class Pipeline:
+    def __init__(
+        self, audit: AuditLog, scrubber: Scrubber, embedders: Embedders, writer: Writer
+    ) -> None:
+        self._audit = audit
+        self._database = audit.database
+        self._scrubber = scrubber
+        self._embedders = embedders
+        self._writer = writer
+
+    async def retrieve(
+        self, caller: Caller, collection: str, request: Request, interface: str = "rest"
+    ) -> Reply:
+        """Only `_record` makes a reply, and only after the commit.
+
+        No thread or connection is held while the generator works, so a stalled one can't slow
+        the retrievals whose gate stays closed.
+        """
+        trace_id = new_entry_id()
+        stages = Stages(trace_id)
+
+        def begin() -> Reply | _Draft:
+            draft = self._first_pass(trace_id, caller, collection, request, interface, stages)
+            return draft if draft.decision.open else self._record(draft, "first_pass")
+
+        with stages("retrieval"):
+            draft = await asyncio.to_thread(begin)
+            if isinstance(draft, Reply):
+                return draft
+            with stages("generate"):
+                written = await self._writer.write_cached(
+                    draft.scrubbed.prompt_text,
+                    draft.search.scope.collection.policy,
+                    self._audit.secrets.keyed_hash("tenant", collection).hex(),
+                )
+            return await asyncio.to_thread(self._expand, draft, written)
+
+    def _first_pass(
+        self,
+        trace_id: UUID,
+        caller: Caller,
+        name: str,
+        request: Request,
+        interface: str,
+        stages: Stages,
+    ) -> _Draft:
+        reader = caller.reader(request.on_behalf_of)
+        with self._database.connection() as connection:
+            collection = open_collection(connection, caller, name)
+        policy = collection.policy
+        with stages("scrub"):
+            scrubbed = self._scrubber.scrub(request.query, policy.scrubbing)
+        self._admit(caller, reader, collection, request, scrubbed)
+        as_of = request.as_of or collection.today()
+        search = Search(
+            self._database,
+            collection.load_embedder(self._embedders),
+            Scope(collection, as_of, reader, request.filter, request.version),
+            scrubbed.search_text,
+            request.k,
+            stages,
+        )
+        first = search.first_pass(policy)
+        decision, results = search.decide(first, policy, request.expand)
+        return _Draft(
+            trace_id,
+            caller,
+            request,
+            interface,
+            stages,
+            scrubbed,
+            search,
+            (first,),
+            decision,
+            results,
+        )
+
+    def _admit(
+        self,
+        caller: Caller,
+        reader: Reader,
+        collection: Collection,
+        request: Request,
+        scrubbed: Scrubbed,
+    ) -> None:
+        """Raise `Refused`, and log that, if the policy turns the request down."""
+        try:
+            if collection.policy.require_end_user and reader.user is None:
+                raise Refused(
+                    "the policy requires an end user: send on_behalf_of or their token"
+                )
+            scrubbed.require_searchable()
+        except Refused as refusal:
+            self._audit.record(
+                caller,
+                "refusal",
+                {"cause": str(refusal), "reader": reader, "masked": scrubbed.entities},
+                user=reader.user,
+                query_hash=self._audit.secrets.keyed_hash("query", request.query),
+                collection=collection.id,
+                policy=collection.policy.digest,
+            )
+            raise
+
+    def _expand(self, draft: _Draft, written: Written) -> Reply:
+        search, policy = draft.search, draft.search.scope.collection.policy
+        draft.written = written
+        if not written.usable:
+            return self._record(draft, "fallback")
+        try:
+            vectors = search.embed_hypotheticals(written.usable, policy)
+        except Unavailable:
+            failed = replace(written.generation, failure="embedder_failed")
+            draft.written = replace(written, generation=failed)
+            return self._record(draft, "fallback")
+        packed = map(pack_vector, vectors)
+        draft.written = replace(
+            written,
+            hypotheticals=tuple(
+                passage if passage.dropped else replace(passage, vector=next(packed))
+                for passage in written.hypotheticals
+            ),
+        )
+        draft.passes += (search.second_pass(written.usable, vectors, policy),)
+        draft.results = search.results(draft.passes, policy)
+        return self._record(draft, "expanded")
+
+    def _record(self, draft: _Draft, route: Route) -> Reply:
+        scope, floor = draft.search.scope, draft.request.min_similarity
+        collection = scope.collection
+        results = [r for r in draft.results if floor is None or r.similarity >= floor]
+        with draft.stages("append"):
+            receipt = self._audit.record(
+                draft.caller,
+                RETRIEVAL,
+                _trace(draft),
+                entry_id=draft.trace_id,
+                user=scope.reader.user,
+                query_hash=self._audit.secrets.keyed_hash("query", draft.request.query),
+                collection=collection.id,
+                revision=collection.revision,
+                policy=collection.policy.digest,
+                route=route,
+                results=tuple((result.chunk_id, result.score) for result in results),
+                served=digest_json(results),
+            )
+        log.info(
+            "retrieval_completed",
+            trace_id=str(draft.trace_id),
+            collection_id=collection.id,
+            route=route,
+            gate=draft.decision.reason,
+            results=len(results),
+            stages_ms=draft.stages.timings,
+        )
+        return Reply(draft.trace_id, collection.revision, route, receipt, results)
+
+
+def _trace(draft: _Draft) -> Trace:
+    request, scrubbed, scope = draft.request, draft.scrubbed, draft.search.scope
+    return Trace(
+        interface=draft.interface,
+        reader=scope.reader,
+        query=scrubbed.text,
+        search_text=None if scrubbed.search_text == scrubbed.text else scrubbed.search_text,
+        masked=scrubbed.entities,
+        as_of=scope.as_of,
+        version=scope.version,
+        k=request.k,
+        filter=scope.filter,
+        min_similarity=request.min_similarity,
+        expand=request.expand,
+        embedder=scope.collection.embedder,
+        chunk_count=scope.collection.chunk_count,
+        term_count=scope.collection.term_count,
+        ranking_version=RANKING_VERSION,
+        passes=draft.passes,
+        gate=draft.decision,
+        generation=draft.written.generation if draft.written else None,
+        hypotheticals=draft.written.hypotheticals if draft.written else (),
+        similarities=tuple(result.similarity for result in draft.results),
+        timings=dict(draft.stages.timings),
+    )

@@ -1,0 +1,1 @@
+"""What an operator does: measure strategies, calibrate the gate, and roll out policies."""
