@@ -1,7 +1,6 @@
 """Presidio as it comes, with spaCy's `en_core_web_lg`, for benchmarks to compare against."""
 
-import os
-
+import gateway.privacy  # noqa: F401 (stops the email recognizer's download)
 from gateway.local.artifacts import CondaPackage, fetch
 
 STOCK_MODEL = CondaPackage(
@@ -18,8 +17,6 @@ def model_folder(package):
 
 def stock_analyzer(settings):
     """An `AnalyzerEngine` with every default, except that it loads the model by path."""
-    # Otherwise the email recognizer downloads the public suffix list.
-    os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
     from presidio_analyzer import AnalyzerEngine
     from presidio_analyzer.nlp_engine import NlpEngineProvider
 
