@@ -12,6 +12,7 @@ import msgspec
 from gateway.audit.facts import Fact, digest_rows, read_row_digests
 from gateway.audit.secrets import Secrets
 from gateway.core.database import Connection, Database
+from gateway.core.errors import Unavailable
 from gateway.proofs.entries import Header, Receipt, digest_bytes, sign_header
 
 _APPEND = """
@@ -58,6 +59,8 @@ class AuditLog:
     def __init__(self, database: Database, keys: Secrets) -> None:
         self.database = database
         self.secrets = keys
+        self.halted: str | None = None
+        """Why appends are refused: the database disagrees with the published checkpoints."""
 
     def append(
         self,
@@ -80,6 +83,8 @@ class AuditLog:
         fields. A change first writes its rows under a `new_entry_id`, then names
         their kinds in `facts`, in the same transaction.
         """
+        if self.halted:
+            raise Unavailable(self.halted)
         entry_id = entry_id or new_entry_id()
         user_hash = None if user is None else self.secrets.keyed_hash("user", user)
         payload = msgspec.json.encode(

@@ -3,6 +3,8 @@
 import hmac
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gateway.core.errors import SetupError
@@ -16,17 +18,37 @@ HASH_KEY = "hash.key"
 
 class Secrets:
     def __init__(self, folder: Path) -> None:
-        try:
-            self.signer = SigningKey.parse((folder / SIGNING_KEY).read_text())
-            self.trusted = parse_verifier_keys((folder / TRUSTED_KEYS).read_text())
+        self.folder = folder
+        self._texts = ("", "")
+        self.refresh()
+        with self._reading():
             self._hash_key = bytes.fromhex((folder / HASH_KEY).read_text())
+
+    def refresh(self) -> None:
+        """Pick up a rotation. The signing key is read first, since a rotation writes it last."""
+        with self._reading():
+            texts = (
+                (self.folder / SIGNING_KEY).read_text(),
+                (self.folder / TRUSTED_KEYS).read_text(),
+            )
+            if texts == self._texts:
+                return
+            signer, trusted = SigningKey.parse(texts[0]), parse_verifier_keys(texts[1])
+        if str(signer.verifier) not in map(str, trusted):
+            raise SetupError(f"add the line {signer.verifier} to {self.folder / TRUSTED_KEYS}")
+        self.trusted, self.signer, self._texts = trusted, signer, texts
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise SetupError(
                 f"cannot read {error.filename}: run `gateway init` for a new log, or set "
                 "GATEWAY_KEYS_DIR to the folder that holds this log's keys"
             ) from None
         except (InvalidProof, ValueError) as error:
-            raise SetupError(f"a key in {folder} is damaged: {error}") from None
+            raise SetupError(f"a key in {self.folder} is damaged: {error}") from None
 
     @property
     def origin(self) -> str:
@@ -55,3 +77,13 @@ def write_secret(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in `folder` durable."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

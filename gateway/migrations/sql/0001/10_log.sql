@@ -27,14 +27,21 @@ create table erased_payloads (payload_id uuid primary key, entry_id uuid not nul
 create index on erased_payloads (entry_id);
 
 -- Entries that have no position in the tree yet.
-create table unsequenced (entry_id uuid primary key);
+create table unsequenced (entry_id uuid primary key)
+-- Truncating its empty pages would take a lock that stalls appends.
+with (vacuum_truncate = false);
+
+create function require_durable_commit() returns void language plpgsql as $$
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        set local synchronous_commit = on;
+    end if;
+end $$;
 
 create function queue_entry() returns trigger
 language plpgsql security definer set search_path = pg_catalog, public, pg_temp as $$
 begin
-    if current_setting('synchronous_commit') = 'off' then
-        perform set_config('synchronous_commit', 'on', true);
-    end if;
+    perform require_durable_commit();
     insert into unsequenced values (new.id);
     return null;
 end $$;
