@@ -18,7 +18,7 @@ from gateway.core.settings import Settings
 from gateway.local.stack import embedded_database, embedded_generator
 
 # A small model on a CPU needs several times as long as a large one on a GPU.
-EMBEDDED_DEADLINE = 20.0
+EMBEDDED_DEADLINE = 45.0
 EMBEDDED_CONCURRENCY = 2
 
 

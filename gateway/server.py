@@ -1,15 +1,13 @@
-"""Assembles the app, and runs it."""
+"""Assembles the app."""
 
+import asyncio
 import getpass
 import secrets
-import socket
-import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import msgspec
-import uvicorn
 from litestar import Litestar
 from litestar.datastructures import State
 from litestar.openapi import OpenAPIConfig
@@ -27,6 +25,7 @@ from gateway.api import (
     health,
     keys,
     log,
+    metrics,
     policies,
     problems,
     retention,
@@ -34,16 +33,14 @@ from gateway.api import (
     traces,
 )
 from gateway.api.access import PUBLIC, Call, admit
-from gateway.core.errors import SetupError
 from gateway.core.jobs import running_jobs
 from gateway.services import Services
 
 MAX_BODY_BYTES = 2**20
-DEFAULT_PORT = 8000
-DRAIN_SECONDS = 30
 
 ROUTERS = [
     health.router,
+    metrics.router,
     retrieval.router,
     collections.router,
     documents.router,
@@ -75,6 +72,7 @@ def create_app(services: Services, local: LocalAccess | None = None) -> Litestar
 
     @asynccontextmanager
     async def lifespan(_app: Litestar) -> AsyncIterator[None]:
+        services.writer.attach(asyncio.get_running_loop())
         jobs = [job for job in services.jobs if not (local and job.serving_only)]
         try:
             with running_jobs(jobs):
@@ -105,50 +103,3 @@ def create_app(services: Services, local: LocalAccess | None = None) -> Litestar
             security=[{"key": []}],
         ),
     )
-
-
-def listen(host: str, port: int | None) -> socket.socket:
-    """Bind `port`; with none given, the default port or, if that is taken, a free one."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server(
-            (host, DEFAULT_PORT if port is None else port), family=family, backlog=2048
-        )
-    except OSError as error:
-        if port is None:
-            return listen(host, 0)
-        raise SetupError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-
-
-def url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def http_server(app: Litestar) -> uvicorn.Server:
-    return uvicorn.Server(
-        uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            lifespan="on",
-            ws="none",
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=DRAIN_SECONDS,
-        )
-    )
-
-
-@contextmanager
-def serving_in_thread(app: Litestar, listener: socket.socket) -> Iterator[str]:
-    """Serve while the block runs, and yield the URL."""
-    server = http_server(app)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    thread.start()
-    try:
-        yield url_of(listener)
-    finally:
-        server.should_exit = True
-        thread.join()

@@ -1,6 +1,9 @@
 """Everything that one gateway process shares between its requests, made once."""
 
+import gc
+
 from gateway.access.keys import Keys
+from gateway.access.limits import Limits
 from gateway.access.oidc import Identity
 from gateway.audit.log import AuditLog
 from gateway.audit.secrets import Secrets
@@ -9,6 +12,8 @@ from gateway.core.database import Database
 from gateway.core.errors import SetupError
 from gateway.core.schema import check_ready_to_serve
 from gateway.core.settings import Settings
+from gateway.core.telemetry import tracer_provider
+from gateway.core.workers import Workers
 from gateway.corpus.changes import Corpus
 from gateway.corpus.reembedding import Reembedding
 from gateway.evidence.erasure import Erasure
@@ -19,9 +24,12 @@ from gateway.privacy.rules import Scrubbing
 from gateway.privacy.scrubber import Scrubber
 from gateway.retrieval.hypotheticals import Writer
 from gateway.retrieval.pipeline import Pipeline
+from gateway.retrieval.standby import Replicas
 from gateway.tuning.evaluations import Evaluations
 from gateway.tuning.shadow import Shadow
 from gateway.tuning.statistics import Statistics
+
+STANDBY_WAIT_SECONDS = 0.25
 
 
 class Services:
@@ -42,10 +50,28 @@ class Services:
         self.embedders = Embedders(settings)
         self.database = Database(url, settings)
         self.log = AuditLog(self.database, secrets)
-        self.keys = Keys(self.log)
         self.corpus = Corpus(self.log, self.embedders)
         self.writer = Writer(self.generator, self.scrubber, settings.generator_deadline)
-        self.pipeline = Pipeline(self.log, self.scrubber, self.embedders, self.writer)
+        self.limits = Limits(self.log, settings)
+        self.spans = tracer_provider(settings)
+
+        # Retrievals have threads and connections of their own, which no load or export can use up.
+        self.workers = Workers("retrieval", settings.threads, settings.queue)
+        self._primary = Database(url, settings)
+        self._standby = settings.standby_url and Database(
+            settings.standby_url.get_secret_value(), settings, wait=STANDBY_WAIT_SECONDS
+        )
+        self.keys = Keys(self.log, self._primary)
+        self.pipeline = Pipeline(
+            self.log,
+            Replicas(self._primary, self._standby or None),
+            self.workers,
+            self.scrubber,
+            self.embedders,
+            self.writer,
+            self.spans.get_tracer("hyde-gateway") if self.spans else None,
+        )
+
         self.identity = Identity(settings)
         self.tree = Tree(self.log, settings)
         self.verification = Verification(self.log, settings)
@@ -56,6 +82,7 @@ class Services:
         self.evaluations = Evaluations(self.log, self.embedders, self.scrubber, self.writer)
         self.jobs = [
             *self.tree.jobs,
+            *self.limits.jobs,
             *self.verification.jobs,
             *self.erasure.jobs,
             *self.reembedding.jobs,
@@ -68,7 +95,13 @@ class Services:
         """Load the default models, so that the first request is as quick as the rest."""
         self.embedders.get(EmbedderSpec())
         self.scrubber.prepare(Scrubbing())
+        # What is loaded by now stays, and scanning it would stall a request at each collection.
+        gc.freeze()
 
     async def aclose(self) -> None:
         await self.generator.aclose()
-        self.database.close()
+        self.workers.close()
+        for database in filter(None, (self.database, self._primary, self._standby)):
+            database.close()
+        if self.spans:
+            self.spans.shutdown()

@@ -12,7 +12,7 @@ import msgspec
 from gateway.access.callers import Caller, Groups, Role
 from gateway.audit.facts import Fact
 from gateway.audit.log import Actor, AuditLog, new_entry_id
-from gateway.core.database import Connection
+from gateway.core.database import Connection, Database
 from gateway.core.decoding import Label
 from gateway.core.errors import InvalidInput, NotFound, Unauthenticated
 
@@ -54,9 +54,9 @@ class NewKey(msgspec.Struct, frozen=True):
 
 
 class Keys:
-    def __init__(self, log: AuditLog) -> None:
+    def __init__(self, log: AuditLog, database: Database) -> None:
         self._log = log
-        self._database = log.database
+        self._database = database
 
     def create(self, actor: Actor, grant: Grant) -> NewKey:
         """Make a key. This is the only time that its secret is known."""

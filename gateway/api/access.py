@@ -1,16 +1,16 @@
 """Authentication, and the roles that each route declares. A route that declares none is shut."""
 
-import asyncio
 import hmac
 from typing import Any
 
+import msgspec
 from litestar import Request
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 from msgspec.structs import replace
 
 from gateway.access.callers import Caller, Role
-from gateway.core.errors import Unauthenticated
+from gateway.core.errors import InvalidInput, Unauthenticated
 from gateway.services import Services
 
 PUBLIC: dict[str, Any] = {"roles": None}
@@ -34,6 +34,16 @@ class Call(Request[Any, Any, Any]):
         caller: Caller = self.scope["user"]
         return caller
 
+    async def json(self) -> Any:
+        try:
+            return msgspec.json.decode(await self.body() or b"null")
+        except UnicodeDecodeError:
+            raise InvalidInput("the body is not UTF-8") from None
+        except msgspec.DecodeError as error:
+            # The decoder reports half a surrogate pair as the input ending early.
+            fault = str(error).replace("truncated", "truncated, or holds a lone surrogate")
+            raise InvalidInput(f"the body is not valid JSON: {fault}") from None
+
 
 async def admit(connection: ASGIConnection[Any, Any, Any, Any], route: BaseRouteHandler) -> None:
     """Runs before a body is read. A route's `opt` may name its own `authenticate`."""
@@ -41,7 +51,15 @@ async def admit(connection: ASGIConnection[Any, Any, Any, Any], route: BaseRoute
     if roles is None or connection.scope.get("method") == "OPTIONS":
         return
     authenticate = route.opt.get("authenticate", authenticate_bearer)
-    caller = connection.scope["user"] = await asyncio.to_thread(authenticate, connection)
+    services: Services = connection.app.state.services
+    services.workers.require_room()
+    try:
+        caller = await services.workers.run(lambda: authenticate(connection))
+    except Unauthenticated:
+        services.limits.count_failed_sign_in()
+        raise
+    services.limits.admit(caller)
+    connection.scope["user"] = caller
     caller.require_role(roles)
 
 

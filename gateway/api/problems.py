@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problem details. None repeats anything that the caller sent."""
 
 import asyncio
+import math
 from http import HTTPStatus
 from typing import Any
 
@@ -10,6 +11,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException, ValidationException
 from litestar.types import Scope
 
+from gateway.core import metrics
 from gateway.core.decoding import explain
 from gateway.core.errors import Forbidden, GatewayError
 from gateway.core.telemetry import describe_failure
@@ -41,18 +43,20 @@ def describe(request: Request[Any, Any, Any], error: Exception) -> Problem:
     else:
         log.error("request_failed", **describe_failure(error))
         status, code, detail = 500, "internal", "the gateway failed; its log says where"
+    metrics.ERRORS.labels(status).inc()
     return Problem(f"urn:hyde-gateway:{code}", HTTPStatus(status).phrase, status, detail)
 
 
-def problem_headers(problem: Problem) -> dict[str, str]:
+def problem_headers(problem: Problem, error: Exception | None = None) -> dict[str, str]:
     if problem.status == 401:
         return {"WWW-Authenticate": "Bearer"}
-    return {"Retry-After": "1"} if problem.status in (429, 503) else {}
+    wait = math.ceil(error.retry_after) if isinstance(error, GatewayError) else 1
+    return {"Retry-After": str(wait)} if problem.status in (429, 503) else {}
 
 
 def respond(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
     problem = describe(request, error)
-    headers = problem_headers(problem) | (getattr(error, "headers", None) or {})
+    headers = problem_headers(problem, error) | (getattr(error, "headers", None) or {})
     return Response(problem, status_code=problem.status, media_type=MEDIA_TYPE, headers=headers)
 
 
@@ -67,28 +71,16 @@ async def record_refusal(error: Exception, scope: Scope) -> None:
             log.error("refusal_not_logged", key_id=caller.key_id)
 
 
-def _input_fault(request: Request[Any, Any, Any], error: BaseException) -> str | None:
-    """Find the decoder's own error under the framework's, whose message quotes the input."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, msgspec.ValidationError) and isinstance(error, HTTPException):
-            fault = explain(cause, request.route_handler.signature_model)
-            if fault == "Object missing required field `data`":
-                return "the body is empty; send a JSON object"
-            return fault.removeprefix("data.").removeprefix("data: ")
-        if isinstance(cause, msgspec.DecodeError) and isinstance(error, HTTPException):
-            # The decoder reports half a surrogate pair as the input ending early.
-            fault = str(cause).replace("truncated", "truncated, or holds a lone surrogate")
-            return f"the body is not valid JSON: {fault}"
-        cause = cause.__cause__
-    if isinstance(error, ValidationException):
-        # Only the message for a missing parameter gets here; its tail is the request's URL.
+def _input_fault(request: Request[Any, Any, Any], error: Exception) -> str | None:
+    """Explain a request that didn't fit its route. The framework's message quotes the input."""
+    if isinstance(error, RecursionError):
+        return "the body is nested too deeply"
+    if not isinstance(error, ValidationException):
+        return None
+    if not isinstance(error.__cause__, msgspec.ValidationError):
+        # The message for a missing parameter ends in the request's URL.
         return error.detail.partition(" for ")[0]
-    if "user" in request.scope and _while_decoding(error):
-        return "the body is not UTF-8, or is nested too deeply"
-    return None
-
-
-def _while_decoding(error: BaseException) -> bool:
-    stack = describe_failure(error)["stack"]
-    return isinstance(error, UnicodeError | RecursionError) and "msgspec_hooks" in str(stack)
+    fault = explain(error.__cause__, request.route_handler.signature_model)
+    if fault == "Object missing required field `data`":
+        return "the body is empty; send a JSON object"
+    return fault.removeprefix("data.").removeprefix("data: ")

@@ -94,7 +94,7 @@ def calling(url: str, key: str, settings: Settings) -> Iterator[Api]:
 
 @contextmanager
 def _private_gateway(settings: Settings, generator: bool) -> Iterator[tuple[str, str]]:
-    from gateway import server
+    from gateway import hosting, server
     from gateway.core.telemetry import configure_logging
     from gateway.installation import running_stack
     from gateway.services import Services
@@ -103,5 +103,5 @@ def _private_gateway(settings: Settings, generator: bool) -> Iterator[tuple[str,
     with running_stack(settings, generator=generator) as running:
         local = server.local_access()
         app = server.create_app(Services(running), local)
-        with server.serving_in_thread(app, server.listen("127.0.0.1", 0)) as url:
+        with hosting.serving_in_thread(app, hosting.listen("127.0.0.1", 0)) as url:
             yield url, local.token

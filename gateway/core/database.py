@@ -37,10 +37,10 @@ class Lock(IntEnum):
 class Database:
     """Connections hold no session state, so they work through PgBouncer in transaction mode."""
 
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, wait: float = WAIT_SECONDS) -> None:
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             url,
-            min_size=2,
+            min_size=1,
             max_size=settings.database_connections,
             kwargs={
                 "autocommit": True,
@@ -50,7 +50,7 @@ class Database:
             },
             configure=register_vector,
             check=self._check,
-            timeout=WAIT_SECONDS,
+            timeout=wait,
             # Reconnection backs off without limit unless it is made to start over.
             reconnect_timeout=WAIT_SECONDS,
             open=True,

@@ -6,6 +6,8 @@ class GatewayError(Exception):
 
     status = 500
     code = "internal"
+    retry_after = 1.0
+    """Seconds to wait, for the statuses that invite another try."""
 
 
 class InvalidInput(GatewayError):
@@ -48,6 +50,10 @@ class Refused(GatewayError):
 class RateLimited(GatewayError):
     status = 429
     code = "rate_limited"
+
+    def __init__(self, message: str, retry_after: float = 1.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class Unavailable(GatewayError):

@@ -61,7 +61,14 @@ class Settings(BaseSettings):
     checkpoints_dir: Path | None = None
     verify_interval: float = Field(default=3600.0, gt=0)
 
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    rate_limit: int | None = Field(default=None, ge=1)
+    threads: int = Field(default=4, ge=1)
+    queue: int = Field(default=128, ge=0)
+
     otlp_url: str | None = None
+    otlp_api_key: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("generator_url", "allowed_hosts", mode="before")
@@ -103,8 +110,12 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
+    folder = os.environ.get("GATEWAY_SECRETS_DIR")
+    # Going on without it would quietly serve from an embedded database instead.
+    if folder and not Path(folder).is_dir():
+        raise SetupError("GATEWAY_SECRETS_DIR is not a folder")
     try:
-        return Settings(_secrets_dir=os.environ.get("GATEWAY_SECRETS_DIR") or None)
+        return Settings(_secrets_dir=folder or None)  # type: ignore[call-arg]
     except ValidationError as error:
         faults = (f"GATEWAY_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise SetupError("; ".join(faults)) from None

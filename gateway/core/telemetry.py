@@ -4,17 +4,20 @@ import logging
 import sys
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from uuid import UUID
 
+import httpx
 import structlog
 from opentelemetry import trace
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 from structlog.typing import EventDict, Processor
 
+from gateway.core import perimeter
 from gateway.core.settings import Settings
-
-_tracer = trace.get_tracer("hyde-gateway")
 
 
 def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
@@ -65,19 +68,64 @@ def _without_text(_logger: object, _method: str, event: EventDict) -> EventDict:
     }
 
 
+def tracer_provider(settings: Settings) -> TracerProvider | None:
+    """Exports spans to the configured collector. With none configured, no span is made."""
+    if settings.otlp_url is None:
+        return None
+    provider = TracerProvider(resource=Resource.create({"service.name": "hyde-gateway"}))
+    provider.add_span_processor(BatchSpanProcessor(_OtlpExporter(settings, settings.otlp_url)))
+    return provider
+
+
+class _OtlpExporter(SpanExporter):
+    """OTLP over HTTP, through the perimeter's client: the stock one follows ambient proxies."""
+
+    def __init__(self, settings: Settings, url: str) -> None:
+        perimeter.check_url(url, settings)
+        self._url = f"{url.rstrip('/').removesuffix('/v1/traces')}/v1/traces"
+        self._client = perimeter.client(settings, api_key=settings.otlp_api_key, timeout=5)
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+
+        try:
+            self._client.post(
+                self._url,
+                content=encode_spans(spans).SerializeToString(),
+                headers={"content-type": "application/x-protobuf"},
+            ).raise_for_status()
+        except httpx.HTTPError as error:
+            structlog.get_logger().warning("spans_not_exported", cause=type(error).__name__)
+            return SpanExportResult.FAILURE
+        return SpanExportResult.SUCCESS
+
+    def shutdown(self) -> None:
+        self._client.close()
+
+
 class Stages:
     """One retrieval's spans, and the milliseconds that each stage took."""
 
-    def __init__(self, trace_id: UUID) -> None:
+    def __init__(self, trace_id: UUID, tracer: trace.Tracer | None = None) -> None:
         self.timings: dict[str, float] = {}
-        self._trace_id = str(trace_id)
+        self._trace_id = trace_id
+        self._tracer = tracer
 
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:
         started = time.perf_counter()
-        with _tracer.start_as_current_span(
+        try:
+            with self._span(self._tracer, stage) if self._tracer else nullcontext():
+                yield
+        finally:
+            spent = (time.perf_counter() - started) * 1000
+            self.timings[stage] = round(self.timings.get(stage, 0) + spent, 2)
+
+    @contextmanager
+    def _span(self, tracer: trace.Tracer, stage: str) -> Iterator[None]:
+        with tracer.start_as_current_span(
             stage,
-            attributes={"gateway.trace_id": self._trace_id},
+            attributes={"gateway.trace_id": str(self._trace_id)},
             record_exception=False,
             set_status_on_exception=False,
         ) as span:
@@ -86,5 +134,3 @@ class Stages:
             except Exception as error:
                 span.set_status(trace.StatusCode.ERROR, type(error).__name__)
                 raise
-            finally:
-                self.timings[stage] = round((time.perf_counter() - started) * 1000, 2)

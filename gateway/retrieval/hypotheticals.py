@@ -34,18 +34,23 @@ class Writer:
         self._generator = generator
         self._scrubber = scrubber
         self._default_deadline = default_deadline
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._cache: TTLCache[tuple[str, str, str], Written] = TTLCache(
             CACHED_QUERIES, CACHE_SECONDS
         )
 
+    def attach(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+
     async def write_cached(self, query: str, policy: Policy, tenant: str) -> Written:
         key = (tenant, policy.digest, query)
-        if held := self._cache.get(key):
+        cache = self._cache
+        if held := cache.get(key):
             free = replace(held.generation, cached=True, prompt_tokens=0, completion_tokens=0)
             return replace(held, generation=free)
         written = await self.write(query, policy, tenant)
         if written.generation.failure is None:
-            self._cache[key] = written
+            cache[key] = written
         return written
 
     async def write(self, query: str, policy: Policy, tenant: str) -> Written:
@@ -72,12 +77,19 @@ class Writer:
         )
         return Written(generation, hypotheticals)
 
+    def write_blocking(self, query: str, policy: Policy, tenant: str) -> Written:
+        """`write`, for a thread of a gateway that is running."""
+        if self._loop is None:
+            raise Unavailable("the gateway is not running")
+        call = self.write(query, policy, tenant)
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result()
+
     def scrub(self, passages: Iterable[Passage], policy: Policy) -> tuple[Hypothetical, ...]:
         return tuple(self._scrub(passage, policy) for passage in passages)
 
     def forget(self) -> None:
-        """Empty the cache, as an erasure requires."""
-        self._cache.clear()
+        """Empty the cache, as an erasure requires. Any thread may call this."""
+        self._cache = TTLCache(CACHED_QUERIES, CACHE_SECONDS)
 
     def _scrub(self, passage: Passage, policy: Policy) -> Hypothetical:
         try:

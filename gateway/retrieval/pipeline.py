@@ -1,7 +1,7 @@
 """One retrieval, from a raw query to results whose trace is committed."""
 
-import asyncio
 from datetime import date
+from functools import partial
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -9,12 +9,15 @@ import msgspec
 import structlog
 from msgspec import Meta
 from msgspec.structs import replace
+from opentelemetry.trace import Tracer
 
 from gateway.access.callers import Caller, EndUser, Reader
 from gateway.audit.log import AuditLog, new_entry_id
+from gateway.core import metrics
 from gateway.core.decoding import Label
 from gateway.core.errors import Refused, Unavailable
 from gateway.core.telemetry import Stages
+from gateway.core.workers import Workers
 from gateway.corpus.collections import Collection, open_collection
 from gateway.inference.embedders import Embedders
 from gateway.policy.schema import Expand
@@ -28,6 +31,7 @@ from gateway.retrieval.hypotheticals import Writer, Written
 from gateway.retrieval.results import Result
 from gateway.retrieval.scope import Scope
 from gateway.retrieval.search import Search
+from gateway.retrieval.standby import Replicas
 from gateway.retrieval.trace import RETRIEVAL, Trace
 
 MAX_QUERY_CHARS = 2000
@@ -85,13 +89,23 @@ class _Draft(msgspec.Struct):
 
 class Pipeline:
     def __init__(
-        self, audit: AuditLog, scrubber: Scrubber, embedders: Embedders, writer: Writer
+        self,
+        audit: AuditLog,
+        replicas: Replicas,
+        workers: Workers,
+        scrubber: Scrubber,
+        embedders: Embedders,
+        writer: Writer,
+        tracer: Tracer | None,
     ) -> None:
         self._audit = audit
-        self._database = audit.database
+        self._replicas = replicas
+        self._database = replicas.primary
+        self._workers = workers
         self._scrubber = scrubber
         self._embedders = embedders
         self._writer = writer
+        self._tracer = tracer
 
     async def retrieve(
         self, caller: Caller, collection: str, request: Request, interface: str = "rest"
@@ -102,23 +116,24 @@ class Pipeline:
         the retrievals whose gate stays closed.
         """
         trace_id = new_entry_id()
-        stages = Stages(trace_id)
+        stages = Stages(trace_id, self._tracer)
 
-        def begin() -> Reply | _Draft:
+        def begin() -> tuple[_Draft, Reply | None]:
             draft = self._first_pass(trace_id, caller, collection, request, interface, stages)
-            return draft if draft.decision.open else self._record(draft, "first_pass")
+            return draft, None if draft.decision.open else self._record(draft, "first_pass")
 
         with stages("retrieval"):
-            draft = await asyncio.to_thread(begin)
-            if isinstance(draft, Reply):
-                return draft
-            with stages("generate"):
-                written = await self._writer.write_cached(
-                    draft.scrubbed.prompt_text,
-                    draft.search.scope.collection.policy,
-                    self._audit.secrets.keyed_hash("tenant", collection).hex(),
-                )
-            return await asyncio.to_thread(self._expand, draft, written)
+            draft, reply = await self._workers.run(begin)
+            if reply is None:
+                with stages("generate"):
+                    written = await self._writer.write_cached(
+                        draft.scrubbed.prompt_text,
+                        draft.search.scope.collection.policy,
+                        self._audit.secrets.keyed_hash("tenant", collection).hex(),
+                    )
+                reply = await self._workers.run(lambda: self._expand(draft, written))
+        _observe(draft, reply)
+        return reply
 
     def _first_pass(
         self,
@@ -145,8 +160,10 @@ class Pipeline:
             request.k,
             stages,
         )
-        first = search.first_pass(policy)
-        decision, results = search.decide(first, policy, request.expand)
+        first = self._replicas.run(search, lambda: search.first_pass(policy))
+        decision, results = self._replicas.run(
+            search, lambda: search.decide(first, policy, request.expand)
+        )
         return _Draft(
             trace_id,
             caller,
@@ -171,9 +188,7 @@ class Pipeline:
         """Raise `Refused`, and log that, if the policy turns the request down."""
         try:
             if collection.policy.require_end_user and reader.user is None:
-                raise Refused(
-                    "the policy requires an end user: send on_behalf_of or their token"
-                )
+                raise Refused("the policy requires an end user: send on_behalf_of or their token")
             scrubbed.require_searchable()
         except Refused as refusal:
             self._audit.record(
@@ -206,16 +221,22 @@ class Pipeline:
                 for passage in written.hypotheticals
             ),
         )
-        draft.passes += (search.second_pass(written.usable, vectors, policy),)
-        draft.results = search.results(draft.passes, policy)
+        run = partial(self._replicas.run, search)
+        draft.passes += (run(lambda: search.second_pass(written.usable, vectors, policy)),)
+        draft.results = run(lambda: search.results(draft.passes, policy))
         return self._record(draft, "expanded")
 
     def _record(self, draft: _Draft, route: Route) -> Reply:
         scope, floor = draft.search.scope, draft.request.min_similarity
         collection = scope.collection
         results = [r for r in draft.results if floor is None or r.similarity >= floor]
-        with draft.stages("append"):
-            receipt = self._audit.record(
+        with (
+            metrics.APPEND_FAILURES.count_exceptions(),
+            draft.stages("append"),
+            self._database.connection() as connection,
+        ):
+            receipt = self._audit.append(
+                connection,
                 draft.caller,
                 RETRIEVAL,
                 _trace(draft),
@@ -229,16 +250,28 @@ class Pipeline:
                 results=tuple((result.chunk_id, result.score) for result in results),
                 served=digest_json(results),
             )
-        log.info(
-            "retrieval_completed",
-            trace_id=str(draft.trace_id),
-            collection_id=collection.id,
-            route=route,
-            gate=draft.decision.reason,
-            results=len(results),
-            stages_ms=draft.stages.timings,
-        )
         return Reply(draft.trace_id, collection.revision, route, receipt, results)
+
+
+def _observe(draft: _Draft, reply: Reply) -> None:
+    metrics.RETRIEVALS.labels(reply.route, draft.decision.reason).inc()
+    if draft.scrubbed.entities:
+        metrics.MASKED.inc()
+    if draft.written:
+        metrics.GENERATED_TOKENS.inc(draft.written.generation.completion_tokens)
+        if reply.route == "fallback":
+            metrics.FALLBACKS.labels(draft.written.generation.failure).inc()
+    for stage, milliseconds in draft.stages.timings.items():
+        metrics.STAGE_SECONDS.labels(stage).observe(milliseconds / 1000)
+    log.info(
+        "retrieval_completed",
+        trace_id=str(reply.trace_id),
+        collection_id=draft.search.scope.collection.id,
+        route=reply.route,
+        gate=draft.decision.reason,
+        results=len(reply.results),
+        stages_ms=draft.stages.timings,
+    )
 
 
 def _trace(draft: _Draft) -> Trace:

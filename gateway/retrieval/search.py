@@ -31,7 +31,7 @@ class Search:
         self.scope = scope
         self.query = query
         self.k = k
-        self._database = database
+        self.database = database
         self._embedder = embedder
         self._stages = stages
         self._terms = Counter(analyse(query, scope.collection.language))
@@ -78,7 +78,7 @@ class Search:
             )
 
     def results(self, passes: Sequence[Pass], policy: Policy, k: int | None = None) -> list[Result]:
-        with self._stages("results"), self._database.connection() as connection:
+        with self._stages("results"), self.database.connection() as connection:
             return read_results(
                 connection, self.scope, self.vector, rank(passes, policy)[: k or self.k]
             )
@@ -88,7 +88,7 @@ class Search:
         postings = self._read_postings(weights)
         terms = lexical.known_terms(weights, postings)
         scores = lexical.bm25(terms, postings, self.scope.collection, policy.ranking)
-        with self._database.connection() as connection:
+        with self.database.connection() as connection:
             cosines = dense.nearest(connection, self.scope, vector, depth)
             cosines |= lexical.best(connection, self.scope, scores, vector, depth)
         return Pass(
@@ -102,7 +102,7 @@ class Search:
     def _read_postings(self, terms: Mapping[str, float]) -> dict[str, Postings]:
         if unread := terms.keys() - self._looked_up:
             collection = self.scope.collection
-            with self._database.connection() as connection:
+            with self.database.connection() as connection:
                 found = read_postings(connection, collection.id, unread, collection.chunk_count)
             self._postings |= found
             self._looked_up |= unread

@@ -13,7 +13,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 from pydantic import SecretStr
 
-from gateway import server
+from gateway import hosting, server
 from gateway.access.callers import Role
 from gateway.access.keys import Grant
 from gateway.audit.log import GATEWAY
@@ -129,7 +129,7 @@ def local_client(url, **options):
 def running_gateway(settings, superuser_url):
     services = Services(settings)
     app = server.create_app(services)
-    with server.serving_in_thread(app, server.listen("127.0.0.1", 0)) as url:
+    with hosting.serving_in_thread(app, hosting.listen("127.0.0.1", 0)) as url:
         gateway = Gateway(url, services, superuser_url)
         try:
             yield gateway
@@ -168,7 +168,7 @@ def run_gateway(*arguments, env, check=True, **options):
 def gateway_process(env, log_path, *arguments, port=None):
     """Run `gateway serve`; yield the process and its URL once it is ready."""
     if port is None:
-        with server.listen("127.0.0.1", 0) as probe:
+        with hosting.listen("127.0.0.1", 0) as probe:
             port = probe.getsockname()[1]
     command = [sys.executable, "-m", "gateway", "serve", "--port", str(port), *arguments]
     with Path(log_path).open("a") as log:
