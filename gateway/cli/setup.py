@@ -9,8 +9,9 @@ from gateway.cli.connection import connect
 from gateway.core import schema
 from gateway.core.errors import SetupError
 from gateway.core.settings import Settings, load_settings
-from gateway.installation import ensure_secrets
-from gateway.local.artifacts import fetch
+from gateway.inference import embedders
+from gateway.installation import ensure_secrets, fetch_default_models
+from gateway.local import ollama
 from gateway.local.stack import embedded_database, fetch_stack
 
 
@@ -47,6 +48,7 @@ def init() -> None:
         url = settings.database_url.get_secret_value()
         schema.check_ready_to_serve(url)
         ensure_secrets(settings, url)
+    fetch_default_models(settings)
     with connect(settings=settings) as api:
         if api.call("GET", "/v1/keys")["keys"]:
             click.echo("Already set up; `gateway keys create` makes further keys.", err=True)
@@ -69,19 +71,16 @@ def models() -> None:
 @click.option("--weights", type=click.Choice(["int8", "fp32"]), default="int8")
 def fetch_models(folder: Path | None, no_stack: bool, model: str | None, **embedder: Any) -> None:
     """Fill FOLDER (default: GATEWAY_MODELS_DIR) with everything that set-up would download."""
-    from gateway.inference import embedders
-    from gateway.privacy import scrubber
-
     settings = load_settings()
     if folder:
         settings = settings.model_copy(update={"models_dir": folder.absolute()})
     if model:
         embedders.fetch_embedder(embedders.EmbedderSpec(model=model, **embedder), settings)
     else:
-        for artifact in (*embedders.ARTIFACTS, *scrubber.ARTIFACTS):
-            fetch(artifact, settings)
+        fetch_default_models(settings)
         if not no_stack:
             fetch_stack(settings)
+            ollama.imported(settings)
     click.echo(
         f"To use these without a network: GATEWAY_MODELS_DIR={settings.models} GATEWAY_OFFLINE=1"
     )
