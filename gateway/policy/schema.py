@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gateway.core.decoding import Label
+from gateway.core.decoding import Label, Note
 from gateway.privacy.rules import Scrubbing
 from gateway.proofs.entries import canonical_json, digest_bytes
 
@@ -13,6 +13,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Cosine = Annotated[float, Meta(ge=-1, le=1)]
 Expand = Literal["auto", "always", "never"]
 
+MAX_TOKENS = 1024
 QUERY_SLOT = "{query}"
 DEFAULT_PROMPT = (
     "Write a short passage from a reference document that answers the question. "
@@ -41,10 +42,17 @@ class Gate(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("open_below must not be above strong_from")
 
 
+class Example(Struct, frozen=True, forbid_unknown_fields=True):
+    query: Note
+    passage: Note
+
+
 class Expansion(Struct, frozen=True, forbid_unknown_fields=True):
     prompt: Annotated[str, Meta(max_length=16_000)] = DEFAULT_PROMPT
+    examples: Annotated[tuple[Example, ...], Meta(max_length=8)] = ()
+    """Shown to the generator first, each as the prompt and then its passage."""
     n: Annotated[int, Meta(ge=1, le=16)] = 2
-    max_tokens: Annotated[int, Meta(ge=8, le=1024)] = 64
+    max_tokens: Annotated[int, Meta(ge=8, le=MAX_TOKENS)] = 64
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.7
     seed: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
     deadline: Annotated[float, Meta(gt=0, le=300)] | None = None

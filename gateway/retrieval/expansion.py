@@ -10,7 +10,11 @@ from gateway.retrieval.dense import Vector
 
 
 def write_prompt(query: str, expansion: Expansion) -> str:
-    return expansion.prompt.replace(QUERY_SLOT, query)
+    shown = [
+        f"{expansion.prompt.replace(QUERY_SLOT, example.query).rstrip()} {example.passage}"
+        for example in expansion.examples
+    ]
+    return "\n\n".join([*shown, expansion.prompt.replace(QUERY_SLOT, query)])
 
 
 def texts_to_embed(query: str, hypotheticals: Sequence[str], expansion: Expansion) -> list[str]:
