@@ -11,8 +11,17 @@ from gateway.core.errors import NotFound
 from gateway.policy.schema import Policy
 
 POLICIES = Fact("policies", "digest, body")
-ACTIVATIONS = Fact("activations", "id, collection_id, digest")
-FACTS = (POLICIES, ACTIVATIONS)
+ACTIVATIONS = Fact("activations", "collection_id, id, digest, previous")
+TRIALS = Fact("trials", "id, collection_id, digest, sample")
+FACTS = (POLICIES, ACTIVATIONS, TRIALS)
+
+
+class Activation(msgspec.Struct, frozen=True):
+    version: int
+    """Counts a collection's activations, from 1."""
+    policy: Policy
+    previous: int | None
+    """The version that a roll back from this one restores."""
 
 
 def store_policy(connection: Connection, policy: Policy, entry_id: UUID) -> None:
@@ -22,13 +31,42 @@ def store_policy(connection: Connection, policy: Policy, entry_id: UUID) -> None
     )
 
 
-def activate(connection: Connection, collection_id: int, policy: Policy, entry_id: UUID) -> None:
+def activate(
+    connection: Connection,
+    collection_id: int,
+    policy: Policy,
+    entry_id: UUID,
+    restoring: Activation | None = None,
+) -> None:
     """Make `policy` the collection's own. The entry must vouch for `FACTS`."""
     store_policy(connection, policy, entry_id)
     connection.execute(
-        "insert into activations (collection_id, digest, entry_id) values (%s, %s, %s)",
-        [collection_id, policy.digest, entry_id],
+        """insert into activations
+        select %(collection)s, coalesce(max(id), 0) + 1, %(digest)s,
+            case when %(restoring)s then %(previous)s::int else max(id) end, %(entry)s
+        from activations where collection_id = %(collection)s""",
+        {
+            "collection": collection_id,
+            "digest": policy.digest,
+            "restoring": restoring is not None,
+            "previous": restoring.previous if restoring else None,
+            "entry": entry_id,
+        },
     )
+
+
+def read_activation(
+    connection: Connection, collection_id: int, version: int | None = None
+) -> Activation:
+    """That version of a collection's policy or, with none given, the active one."""
+    row = connection.execute(
+        """select a.id, p.body, a.previous from activations a join policies p using (digest)
+        where a.collection_id = %s and a.id = coalesce(%s::int, a.id) order by a.id desc limit 1""",
+        [collection_id, version],
+    ).fetchone()
+    if row is None:
+        raise NotFound("the collection's policy has no such version; its history lists them")
+    return Activation(row[0], decode_policy(row[1]), row[2])
 
 
 def load_policy(connection: Connection, digest: str) -> Policy:
