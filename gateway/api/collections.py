@@ -3,14 +3,15 @@
 from typing import Self
 
 import msgspec
-from litestar import Router, get, put
+from litestar import Router, delete, get, post, put
 from litestar.params import FromPath, JSONBody
 
 from gateway.access.callers import Role
 from gateway.api.access import Call, allow
 from gateway.corpus import collections
 from gateway.corpus.collections import Collection, CollectionSettings
-from gateway.inference.embedders import EmbedderIdentity
+from gateway.corpus.reembedding import Progress
+from gateway.inference.embedders import EmbedderIdentity, EmbedderSpec
 
 
 class CollectionView(msgspec.Struct, frozen=True):
@@ -33,6 +34,10 @@ class CollectionView(msgspec.Struct, frozen=True):
 
 class CollectionList(msgspec.Struct, frozen=True):
     collections: list[CollectionView]
+
+
+class NewEmbedder(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    embedder: EmbedderSpec
 
 
 @get("/", opt=allow(*Role), sync_to_thread=True)
@@ -60,8 +65,33 @@ def put_collection(
     )
 
 
+@post("/{name:str}/reembedding", opt=allow(Role.EDITOR), status_code=202, sync_to_thread=True)
+def start_reembedding(request: Call, name: FromPath[str], data: JSONBody[NewEmbedder]) -> Progress:
+    """Embed the collection anew in the background, then switch to the new vectors at once."""
+    return request.services.reembedding.start(request.caller, name, data.embedder)
+
+
+@get("/{name:str}/reembedding", opt=allow(Role.EDITOR, Role.OPERATOR), sync_to_thread=True)
+def get_reembedding(request: Call, name: FromPath[str]) -> Progress:
+    """How far the latest change of embedder has come."""
+    return request.services.reembedding.progress(request.caller, name)
+
+
+@delete("/{name:str}/reembedding", opt=allow(Role.EDITOR), status_code=200, sync_to_thread=True)
+def cancel_reembedding(request: Call, name: FromPath[str]) -> Progress:
+    """Stop, and stay with the present embedder."""
+    return request.services.reembedding.cancel(request.caller, name)
+
+
 router = Router(
     "/v1/collections",
-    route_handlers=[list_collections, get_collection, put_collection],
+    route_handlers=[
+        list_collections,
+        get_collection,
+        put_collection,
+        start_reembedding,
+        get_reembedding,
+        cancel_reembedding,
+    ],
     tags=["Collections"],
 )

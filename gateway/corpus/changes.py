@@ -1,18 +1,23 @@
 """Changing a corpus. Each change is one transaction, one revision and one log entry."""
 
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date
 
 import msgspec
 
 from gateway.access.callers import Caller
 from gateway.audit.log import AuditLog, new_entry_id
-from gateway.core.database import Lock, lock
+from gateway.audit.secrets import Secrets
+from gateway.core.database import Connection, Database, Lock, lock
 from gateway.core.errors import InvalidInput, NotFound
 from gateway.corpus import facts
 from gateway.corpus.collections import Collection, collection_at, open_collection
 from gateway.corpus.documents import Document
 from gateway.corpus.preparation import PreparedChunk, prepare
+from gateway.corpus.purged_access import purged_groups
 from gateway.corpus.revisions import RevisionWriter, Stored, read_timelines
 from gateway.corpus.timeline import (
     Timeline,
@@ -23,7 +28,9 @@ from gateway.corpus.timeline import (
 )
 from gateway.inference.embedders import Embedders
 
-Plan = Callable[[Mapping[str, Stored], date], dict[str, Timeline]]
+MAX_LOAD_DOCUMENTS = 50_000
+
+_turns: dict[tuple[int, int], threading.Lock] = defaultdict(threading.Lock)
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -32,65 +39,87 @@ class Outcome(msgspec.Struct, frozen=True):
     """How many documents changed. With none, the revision stays as it was."""
 
 
+class Plan(msgspec.Struct, frozen=True):
+    """Documents as they are and as they should be."""
+
+    stored: Mapping[str, Stored]
+    wanted: Mapping[str, Timeline]
+    finish: Callable[[int], None] = lambda _revision: None
+    """Runs last in the change's transaction, even if nothing changed."""
+
+
+@contextmanager
+def locked(database: Database, collection_id: int) -> Iterator[tuple[Connection, Collection]]:
+    """A transaction in which nothing else changes the collection, and its newest state.
+
+    This process's writers queue before they take a connection, which leaves the pool to searches.
+    """
+    with _turns[id(database), collection_id], database.transaction() as connection:
+        lock(connection, Lock.COLLECTION, collection_id)
+        yield connection, collection_at(connection, collection_id)
+
+
+def refresh_statistics(database: Database, embedding_id: int) -> None:
+    with database.connection() as connection:
+        connection.execute("select refresh_statistics(%s)", [embedding_id])
+
+
 class Corpus:
     def __init__(self, log: AuditLog, embedders: Embedders) -> None:
-        self._log = log
+        self.log = log
         self._database = log.database
         self._embedders = embedders
 
     def load(self, caller: Caller, name: str, documents: Sequence[Document]) -> Outcome:
         """Load documents as if one by one, but visible all at once or not at all."""
 
-        def plan(stored: Mapping[str, Stored], today: date) -> dict[str, Timeline]:
-            _refuse_rivals(documents, today)
-            timelines = {id_: document.timeline for id_, document in stored.items()}
-            for position, document in enumerate(documents):
-                try:
-                    held = timelines.get(document.id, Timeline())
-                    timelines[document.id] = with_document(held, document, today)
-                except InvalidInput as error:
-                    raise InvalidInput(f"documents[{position}]: {error}") from None
-            return timelines
+        def plan(connection: Connection, collection: Collection) -> Plan:
+            return loading(connection, collection, self.log.secrets, documents)
 
-        return self._change(caller, name, "corpus.loaded", [d.id for d in documents], plan)
+        revision, changed = self.change(caller, name, "corpus.loaded", plan)
+        return Outcome(revision, len(changed))
 
-    def withdraw(self, caller: Caller, name: str, ids: Sequence[str]) -> Outcome:
-        """Hide documents at every date, from the new revision on."""
+    def withdraw(self, caller: Caller, name: str, id_: str, label: str | None = None) -> Outcome:
+        """Hide a document at every date, or only its versions named `label`, from now on."""
 
-        def plan(stored: Mapping[str, Stored], _today: date) -> dict[str, Timeline]:
-            return {id_: without_document(_held(stored, id_)) for id_ in ids}
+        def plan(connection: Connection, collection: Collection) -> Plan:
+            stored = find_document(connection, collection, id_)
+            if label is None:
+                return Plan({id_: stored}, {id_: without_document(stored.timeline)})
+            if all(version.label != label for version in stored.timeline.versions):
+                raise NotFound("the collection has no document with that id and version")
+            return Plan({id_: stored}, {id_: without_version(stored.timeline, label)})
 
-        return self._change(caller, name, "corpus.withdrawn", ids, plan)
+        revision, changed = self.change(caller, name, "corpus.withdrawn", plan)
+        return Outcome(revision, len(changed))
 
-    def withdraw_version(self, caller: Caller, name: str, id_: str, label: str) -> Outcome:
-        def plan(stored: Mapping[str, Stored], _today: date) -> dict[str, Timeline]:
-            timeline = _held(stored, id_)
-            if all(version.label != label for version in timeline.versions):
-                raise NotFound("the document has no version of that name")
-            return {id_: without_version(timeline, label)}
+    def change(
+        self,
+        caller: Caller,
+        name: str,
+        kind: str,
+        planner: Callable[[Connection, Collection], Plan],
+        *,
+        dry_run: bool = False,
+    ) -> tuple[int, list[str]]:
+        """Plan under the lock; if that needs new vectors, make them outside it and plan again.
 
-        return self._change(caller, name, "corpus.withdrawn", [id_], plan)
-
-    def _change(
-        self, caller: Caller, name: str, kind: str, ids: Sequence[str], plan: Plan
-    ) -> Outcome:
-        """Plan under the lock; if that needs new vectors, make them outside it and plan again."""
+        Returns the collection's revision and the ids of the documents that changed.
+        """
         with self._database.connection() as connection:
-            collection = open_collection(connection, caller, name)
+            collection_id = open_collection(connection, caller, name).id
         prepared: dict[tuple[int, bytes], list[PreparedChunk]] = {}
         while True:
-            with self._database.transaction() as connection:
-                lock(connection, Lock.COLLECTION, collection.id)
-                collection = collection_at(connection, collection.id)
-                stored = read_timelines(connection, collection, ids)
+            with locked(self._database, collection_id) as (connection, collection):
+                plan = planner(connection, collection)
                 changed = {
                     id_: timeline
-                    for id_, timeline in plan(stored, collection.today()).items()
-                    if id_ not in stored or timeline != stored[id_].timeline
+                    for id_, timeline in plan.wanted.items()
+                    if id_ not in plan.stored or timeline != plan.stored[id_].timeline
                 }
-                if not changed:
-                    return Outcome(collection.revision, 0)
-                embedding = collection.embedding_id
+                revision, embedding = collection.revision, collection.embedding_id
+                if dry_run:
+                    return revision, list(changed)
                 unprepared = {
                     (embedding, version.digest): version.document
                     for timeline in changed.values()
@@ -98,34 +127,52 @@ class Corpus:
                     if version.document and (embedding, version.digest) not in prepared
                 }
                 if not unprepared:
-                    entry_id = new_entry_id()
-                    writer = RevisionWriter(connection, collection, entry_id)
-                    writer.write(stored, changed, lambda v, e=embedding: prepared[e, v.digest])  # type: ignore[misc]
-                    # Names stay out of the entry, so that a purge can remove them.
-                    self._log.append(
-                        connection,
-                        caller,
-                        kind,
-                        {"documents": len(changed)},
-                        entry_id=entry_id,
-                        facts=facts.CONTENT,
-                        collection=collection.id,
-                        revision=writer.revision,
-                    )
-                    return Outcome(writer.revision, len(changed))
-            prepared.update(zip(unprepared, self._prepare(collection, unprepared), strict=True))
-
-    def _prepare(
-        self, collection: Collection, documents: Mapping[tuple[int, bytes], Document]
-    ) -> list[list[PreparedChunk]]:
-        embedder = collection.load_embedder(self._embedders)
-        return prepare(self._database, collection, embedder, list(documents.values()))
+                    if changed:
+                        writer = RevisionWriter(connection, collection, new_entry_id())
+                        writer.write(
+                            plan.stored, changed, lambda v, e=embedding: prepared[e, v.digest]
+                        )  # type: ignore[misc]
+                        # Names stay out of the entry, so that a purge can remove them.
+                        writer.log(
+                            self.log, caller, kind, {"documents": len(changed)}, facts.CONTENT
+                        )
+                        revision = writer.revision
+                    plan.finish(revision)
+                    break
+            embedder = collection.load_embedder(self._embedders)
+            chunks = prepare(self._database, collection, embedder, list(unprepared.values()))
+            prepared.update(zip(unprepared, chunks, strict=True))
+        if prepared:
+            refresh_statistics(self._database, embedding)
+        return revision, list(changed)
 
 
-def _held(stored: Mapping[str, Stored], id_: str) -> Timeline:
+def find_document(connection: Connection, collection: Collection, id_: str) -> Stored:
+    stored = {} if "\x00" in id_ else read_timelines(connection, collection, [id_])
     if id_ not in stored:
         raise NotFound("the collection has no document with that id")
-    return stored[id_].timeline
+    return stored[id_]
+
+
+def loading(
+    connection: Connection, collection: Collection, secrets: Secrets, documents: Sequence[Document]
+) -> Plan:
+    today = collection.today()
+    _refuse_rivals(documents, today)
+    ids = dict.fromkeys(document.id for document in documents)
+    stored = read_timelines(connection, collection, ids)
+    inherited = purged_groups(connection, collection, secrets, ids.keys() - stored.keys())
+    timelines = {
+        id_: stored[id_].timeline if id_ in stored else Timeline(groups=inherited.get(id_))
+        for id_ in ids
+    }
+    for position, document in enumerate(documents):
+        try:
+            timelines[document.id] = with_document(timelines[document.id], document, today)
+        except InvalidInput as error:
+            place = f"documents[{position}]: " if len(ids) > 1 else ""
+            raise InvalidInput(f"{place}{error}") from None
+    return Plan(stored, timelines)
 
 
 def _refuse_rivals(documents: Sequence[Document], today: date) -> None:

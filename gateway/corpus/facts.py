@@ -21,6 +21,18 @@ CHUNKS = Fact("chunks", "collection_id, id, version_id, page, digest, section, t
 VECTORS = Fact("vectors", "embedding_id, chunk_id, version_id, sha256(halfvec_send(vector))")
 PURGED_ROWS = Fact("purged_rows", "fact, row_entry_id, digest")
 PURGED_CHUNKS = Fact("purged_chunks", "collection_id, chunk_id")
+PURGED_ACCESS = Fact("purged_access", "collection_id, name_hash, revision, groups")
+REEMBEDDING_STEPS = Fact("reembedding_steps", "embedding_id, reached, split")
+CANCELLED_EMBEDDINGS = Fact("cancelled_embeddings", "embedding_id")
 
 CONTENT = (REVISIONS, DOCUMENTS, VERSIONS, SPANS, SPAN_ENDS, CHUNKS, VECTORS)
-FACTS = (COLLECTIONS, EMBEDDINGS, *CONTENT, PURGED_ROWS, PURGED_CHUNKS)
+FACTS = (
+    COLLECTIONS,
+    EMBEDDINGS,
+    *CONTENT,
+    PURGED_ROWS,
+    PURGED_CHUNKS,
+    PURGED_ACCESS,
+    REEMBEDDING_STEPS,
+    CANCELLED_EMBEDDINGS,
+)

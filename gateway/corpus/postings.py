@@ -37,6 +37,32 @@ def append_postings(
     )
 
 
+def remove_postings(
+    connection: Connection, collection_id: int, chunks: Iterable[tuple[int, Sequence[str]]]
+) -> None:
+    """Take these chunks' records out. Rows that this empties are the purge's to delete."""
+    packed = pack(chunks)
+    keys = [[term for term, _ in packed], [block for _, block in packed]]
+    rows = connection.execute(
+        """select (
+            select records from postings p
+            where (p.collection_id, p.term, p.block) = (%s, k.term collate "C", k.block)
+        ) from unnest(%b::text[], %b::int[]) with ordinality k (term, block, place)
+        order by place""",
+        [collection_id, *keys],
+        binary=True,
+    )
+    kept = []
+    for (records,), removed in zip(rows, packed.values(), strict=True):
+        held, gone = np.frombuffer(records or b"", RECORD), np.frombuffer(removed, RECORD)
+        kept.append(held[~np.isin(held["chunk"], gone["chunk"])].tobytes())
+    connection.execute(
+        """insert into postings select %s, * from unnest(%b::text[], %b::int[], %b::bytea[])
+        on conflict (collection_id, term, block) do update set records = excluded.records""",
+        [collection_id, *keys, kept],
+    )
+
+
 def read_postings(
     connection: Connection, collection_id: int, terms: Iterable[str], chunk_count: int
 ) -> dict[str, Postings]:

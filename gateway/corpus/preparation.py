@@ -35,7 +35,7 @@ def prepare(
     digests = {
         text: hashlib.sha256(text.encode()).digest() for chunks in chunked for _, text in chunks
     }
-    vectors = _stored_vectors(database, collection, list(digests.values()))
+    vectors = stored_vectors(database, collection, list(digests.values()))
     missing = [text for text, digest in digests.items() if digest not in vectors]
     for text, vector in zip(missing, embedder.embed(missing, "document"), strict=True):
         vectors[digests[text]] = HalfVector(vector)
@@ -50,7 +50,7 @@ def prepare(
     ]
 
 
-def _stored_vectors(
+def stored_vectors(
     database: Database, collection: Collection, digests: list[bytes]
 ) -> dict[bytes, HalfVector]:
     with database.connection() as connection:

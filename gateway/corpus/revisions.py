@@ -9,6 +9,8 @@ import msgspec
 from msgspec.structs import replace
 from psycopg.types.json import Jsonb
 
+from gateway.audit.facts import Fact
+from gateway.audit.log import Actor, AuditLog
 from gateway.core.database import Connection
 from gateway.corpus.collections import Collection
 from gateway.corpus.postings import append_postings
@@ -25,15 +27,22 @@ def read_timelines(
     connection: Connection, collection: Collection, names: Iterable[str]
 ) -> dict[str, Stored]:
     """The present state of those documents that the collection has ever held."""
+    # OFFSET keeps each step a lookup: scanning a table for every batch would make a load quadratic.
     rows = connection.execute(
         """select d.name, d.id,
             (select groups from spans where document_id = d.id order by id desc limit 1),
             v.effective_from, v.effective_to, v.label, v.digest, s.withdrawn, v.id
-        from documents d
-        left join spans s on s.document_id = d.id and s.ended is null
-        left join versions v on v.id = s.version_id
-        where d.collection_id = %s and d.name = any(%s) order by d.id, v.effective_from""",
-        [collection.id, list(names)],
+        from unnest(%s::text[]) wanted
+        cross join lateral (
+            select id, name from documents where collection_id = %s and name = wanted offset 0
+        ) d
+        left join lateral (
+            select version_id, withdrawn from spans
+            where document_id = d.id and ended is null offset 0
+        ) s on true
+        left join lateral (select * from versions where id = s.version_id offset 0) v on true
+        order by d.id, v.effective_from""",
+        [list(set(names)), collection.id],
         prepare=False,
     )
     return {
@@ -93,6 +102,21 @@ class RevisionWriter:
         self._connection.execute(
             "insert into revisions values (%s, %s, %s, %s, %s, %s)",
             [state.id, self.revision, *counts, self._entry_id],
+        )
+
+    def log(
+        self, log: AuditLog, actor: Actor, kind: str, record: object, facts: Iterable[Fact]
+    ) -> None:
+        """Append the entry that vouches for this revision's rows."""
+        log.append(
+            self._connection,
+            actor,
+            kind,
+            record,
+            entry_id=self._entry_id,
+            facts=facts,
+            collection=self._collection.id,
+            revision=self.revision,
         )
 
     def _add_documents(self, names: list[str]) -> dict[str, int]:

@@ -115,22 +115,15 @@ alter table vectors alter vector set storage main;
 create index on vectors (version_id);
 create index on vectors (entry_id);
 
--- What a purge deleted. A row's digest stands in for it when its own entry is verified.
-create table purged_rows (
-    fact text not null,
-    row_entry_id uuid not null,
-    digest bytea not null,
-    entry_id uuid not null
-);
-create index on purged_rows (row_entry_id);
-create index on purged_rows (entry_id);
-
-create table purged_chunks (
-    collection_id int not null,
-    chunk_id int not null,
-    entry_id uuid not null,
-    primary key (collection_id, chunk_id)
-);
+create function build_hnsw(embedding int, dimension int, index_name text) returns void
+language plpgsql as $$
+begin
+    execute format(
+        'create index %I on vectors_%s
+         using hnsw ((vector::halfvec(%s)) halfvec_ip_ops) with (m = 16, ef_construction = 100)',
+        index_name, embedding, dimension
+    );
+end $$;
 
 -- Each embedding has its own partition and index, so that collections can't lower each other's
 -- recall. Attaching, unlike creating a partition in place, doesn't block searches.
@@ -138,11 +131,8 @@ create function create_vector_index(embedding int, dimension int) returns void
 language plpgsql security definer set search_path = pg_catalog, public, pg_temp as $$
 begin
     execute format('create table public.vectors_%s (like vectors including storage)', embedding);
-    execute format(
-        'create index vectors_%1$s_hnsw on vectors_%1$s
-         using hnsw ((vector::halfvec(%2$s)) halfvec_ip_ops) with (m = 16, ef_construction = 100)',
-        embedding, dimension
-    );
+    execute format('alter table vectors_%s alter vector set statistics 0', embedding);
+    perform build_hnsw(embedding, dimension, format('vectors_%s_hnsw', embedding));
     execute format(
         'alter table vectors attach partition vectors_%1$s for values in (%1$s)', embedding
     );
