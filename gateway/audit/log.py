@@ -38,21 +38,43 @@ GATEWAY = Actor("gateway", "gateway")
 
 
 def new_entry_id() -> UUID:
+    return id_at(time.time())
+
+
+def id_at(seconds: float) -> UUID:
     """A version 7 UUID (RFC 9562): ordered by time, so that the log's indexes grow at one end."""
-    milliseconds = time.time_ns() // 1_000_000
-    return UUID(
-        int=milliseconds << 80
-        | 7 << 76
-        | secrets.randbits(12) << 64
-        | 2 << 62
-        | secrets.randbits(62)
-    )
+    high, low = divmod(secrets.randbits(74), 2**62)
+    return UUID(int=int(seconds * 1000) << 80 | 7 << 76 | high << 64 | 2 << 62 | low)
+
+
+def time_of(entry_id: UUID) -> datetime:
+    """When an id was made, to the millisecond."""
+    return datetime.fromtimestamp((entry_id.int >> 80) / 1000, UTC)
 
 
 def lookup_columns(header: Header) -> tuple[Any, ...]:
     """The values of `entries`' kind, time, key_id, collection_id, route and chunk_ids."""
     chunk_ids = [chunk_id for chunk_id, _ in header.results] or None
     return header.kind, header.time, header.key, header.collection, header.route, chunk_ids
+
+
+def encode_payload(
+    actor: Actor,
+    record: object,
+    user_hash: bytes | None,
+    query_hash: bytes | None,
+    about: UUID | None,
+) -> bytes:
+    return msgspec.json.encode(
+        {
+            "salt": secrets.token_bytes(16),
+            "actor": actor.name,
+            "user_hash": user_hash,
+            "query_hash": query_hash,
+            "about": about,
+            "record": record,
+        }
+    )
 
 
 class AuditLog:
@@ -87,16 +109,7 @@ class AuditLog:
             raise Unavailable(self.halted)
         entry_id = entry_id or new_entry_id()
         user_hash = None if user is None else self.secrets.keyed_hash("user", user)
-        payload = msgspec.json.encode(
-            {
-                "salt": secrets.token_bytes(16),
-                "actor": actor.name,
-                "user_hash": user_hash,
-                "query_hash": query_hash,
-                "about": about,
-                "record": record,
-            }
-        )
+        payload = encode_payload(actor, record, user_hash, query_hash, about)
         header = Header(
             v=1,
             origin=self.secrets.origin,

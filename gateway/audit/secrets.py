@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gateway.core.errors import SetupError
 from gateway.proofs.errors import InvalidProof
-from gateway.proofs.keys import SigningKey, parse_verifier_keys
+from gateway.proofs.keys import SigningKey, VerifierKey, parse_verifier_keys
 
 SIGNING_KEY = "signing.key"
 TRUSTED_KEYS = "trusted.pub"
@@ -58,6 +58,13 @@ class Secrets:
     def keyed_hash(self, purpose: str, text: str) -> bytes:
         """A hash by which equal texts can be found, but only with the gateway's help."""
         return hmac.digest(self._hash_key, f"{purpose}\n{text}".encode(), "sha256")
+
+
+def read_public_keys(path: Path) -> list[VerifierKey]:
+    try:
+        return parse_verifier_keys(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except InvalidProof as error:
+        raise SetupError(f"{path} is not a list of public keys: {error}") from None
 
 
 def create_secrets(folder: Path) -> None:

@@ -6,6 +6,7 @@ is the list of the leaves that it added, from which a recovery continues the sam
 """
 
 import os
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -54,28 +55,33 @@ class CheckpointStore:
     def has(self, start: int) -> bool:
         return self._path(start).exists()
 
-    def starts(self, *, newest_first: bool = False, below: int = 10**12) -> Iterator[int]:
-        """Where each checkpoint begins. Folders are listed only as they are reached."""
+    def starts(self, within: range) -> Iterator[int]:
+        """Where each checkpoint begins, in the order of `within`. Folders are listed as reached."""
+        low, high = sorted((within[0], within[-1])) if within else (1, 0)
 
         def walk(folder: Path, prefix: str) -> Iterator[int]:
-            if len(prefix) == 3 * _SHELF_DEPTH:
-                paths = folder.glob(f"after-{prefix}[0-9][0-9][0-9].checkpoint")
-                found = sorted((int(path.stem[6:]) for path in paths), reverse=newest_first)
-                yield from (start for start in found if start < below)
-                return
-            for path in sorted(folder.glob("[0-9][0-9][0-9]"), reverse=newest_first):
-                if int((prefix + path.name).ljust(12, "0")) < below:
-                    yield from walk(path, prefix + path.name)
+            on_shelf = len(prefix) == 3 * _SHELF_DEPTH
+            pattern = re.compile(
+                rf"after-{prefix}(\d{{3}})\.checkpoint" if on_shelf else r"(\d{3})"
+            )
+            names = sorted((path.name for path in folder.iterdir()), reverse=within.step < 0)
+            for name in filter(None, map(pattern.fullmatch, names)):
+                digits = prefix + name[1]
+                if int(digits.ljust(12, "0")) <= high and int(digits.ljust(12, "9")) >= low:
+                    yield from [int(digits)] if on_shelf else walk(folder / name[0], digits)
 
-        return walk(self.folder, "")
+        return walk(self.folder, "") if self.folder.exists() else iter(())
+
+    def last_start(self, position: int = 10**12) -> int | None:
+        """Where the last checkpoint begins, of those that begin at or before `position`."""
+        return next(self.starts(range(position, -1, -1)), None)
 
     def covering(self, position: int, keys: Sequence[VerifierKey]) -> Published | None:
-        """The last checkpoint that begins at or before `position`."""
-        start = next(self.starts(newest_first=True, below=position + 1), None)
+        start = self.last_start(position)
         return None if start is None else self.read(start, keys)
 
     def newest(self, keys: Sequence[VerifierKey]) -> Published | None:
-        start = next(self.starts(newest_first=True), None)
+        start = self.last_start()
         return None if start is None else self.read(start, keys)
 
     def leaves(self, published: Published) -> list[Leaf]:

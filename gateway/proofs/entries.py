@@ -56,7 +56,21 @@ _header_decoder = msgspec.json.Decoder(Header)
 
 def canonical_json(value: Any) -> bytes:
     """Encode as RFC 8785, with dates, ids and bytes written as they are in replies."""
-    return rfc8785.dumps(msgspec.to_builtins(value))
+    return msgspec.json.encode(_in_canonical_form(msgspec.to_builtins(value)))
+
+
+def _in_canonical_form(value: Any) -> Any:
+    """msgspec is many times quicker than rfc8785, and differs only in key order and numbers."""
+    kind = type(value)
+    if kind is str or value is None or (kind is int and abs(value) < 2**53):
+        return value
+    if kind is float and abs(value) >= 1e-4 and value % 1 > 0:
+        return value
+    if kind is list or kind is tuple:
+        return [item if type(item) is str else _in_canonical_form(item) for item in value]
+    if kind is dict and all(type(key) is str and key.isascii() for key in value):
+        return {key: _in_canonical_form(value[key]) for key in sorted(value)}
+    return msgspec.Raw(rfc8785.dumps(value))
 
 
 def digest_bytes(data: bytes) -> str:
