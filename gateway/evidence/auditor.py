@@ -30,7 +30,7 @@ class Auditor:
 
     def read(self, trace_id: UUID) -> TraceView:
         with self.examining([trace_id]) as (connection, (found,)):
-            view = view_trace(connection, self.reader, found)
+            view = view_trace(connection, self.caller, found)
         self.note("trace.read", found, status=view.status)
         return view
 

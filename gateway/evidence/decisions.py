@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway.evidence.checks import Check, Diverged, Skipped, checking
+from gateway.evidence.checks import Check, Diverged, checking
 from gateway.policy.schema import Policy
 from gateway.proofs.entries import Header
 from gateway.retrieval import gate
@@ -19,8 +19,9 @@ def check_decisions(header: Header, trace: Trace, policy: Policy) -> list[Check]
     checks: list[Check] = []
     with checking(checks, "gate", "the recorded signals give the recorded decision and route"):
         _check_gate(header, trace, policy)
-    with checking(checks, "mean", "the second pass searched the mean of the recorded vectors"):
-        _check_mean(trace, policy)
+    if len(trace.passes) > 1:
+        with checking(checks, "mean", "the second pass searched the mean of the recorded vectors"):
+            _check_mean(trace, policy)
     with checking(checks, "order", "the recorded scores give the signed results, in order"):
         _check_order(header, trace, policy)
     return checks
@@ -39,8 +40,6 @@ def _check_gate(header: Header, trace: Trace, policy: Policy) -> None:
 
 
 def _check_mean(trace: Trace, policy: Policy) -> None:
-    if len(trace.passes) == 1:
-        raise Skipped("there was no second pass")
     query, searched = (unpack_vector(each.vector) for each in trace.passes)
     used = [unpack_vector(passage.vector) for passage in trace.hypotheticals if passage.vector]
     mean = mean_vector(query, np.array(used), policy.expansion.query_share)

@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from gateway.core.database import Connection
-from gateway.core.errors import NotFound
+from gateway.core.errors import Conflict, NotFound
 from gateway.corpus.collections import collection_at
 from gateway.corpus.facts import PURGED_CHUNKS
-from gateway.evidence.checks import Check, Erased, checking
+from gateway.evidence.checks import Check, Erased, checking, worst
 from gateway.evidence.records import (
     ERASED_PAYLOADS,
     Payload,
@@ -47,6 +47,14 @@ class Evidence(msgspec.Struct):
     """The candidates that a logged purge has removed."""
     results: dict[int, Result] = {}
     """By chunk id, as served."""
+
+    def require_search(self) -> tuple[Header, Trace, Scope]:
+        """What a question about the search rests on. It must be there, and be untouched."""
+        if worst(self.checks) == "tampered":
+            raise Conflict("this trace has been tampered with; its replay says where")
+        if not (self.header and self.trace and self.scope):
+            raise Conflict("this trace has been erased, so its search is no longer known")
+        return self.header, self.trace, self.scope
 
 
 class Examiner:

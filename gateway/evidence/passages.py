@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from gateway.access.callers import Reader
 from gateway.core.database import Connection
@@ -19,25 +20,32 @@ _ACCESS = """cross join lateral (
 ) access"""
 
 
-class Withheld(msgspec.Struct, frozen=True):
-    """A result of which only the signed header's part can be shown."""
+class Shown(msgspec.Struct, frozen=True):
+    """A result exactly as served; or, with `withheld`, only what the signed header says of it."""
 
     chunk_id: int
     score: float
-    withheld: Literal["restricted", "erased", "tampered"]
-    document_id: None = None
-    version: None = None
-    title: None = None
-    text: None = None
+    similarity: float | None = None
+    document_id: str | None = None
+    version: str | None = None
+    title: str | None = None
+    text: str | None = None
+    effective_from: date | None = None
+    effective_to: date | None = None
+    metadata: dict[str, Any] | None = None
+    section: str | None = None
+    page: int | None = None
+    source: str | None = None
+    withheld: Literal["restricted", "erased", "tampered"] | UnsetType = UNSET
 
 
 class Source(msgspec.Struct, frozen=True):
-    """The version that a chunk belongs to."""
+    """Where a chunk comes from."""
 
     document_id: str
     version: str
-    effective_from: date
     title: str | None
+    section: str | None
 
 
 def readable_sources(
@@ -45,7 +53,7 @@ def readable_sources(
 ) -> dict[int, Source]:
     """The sources of those chunks that `reader` may see."""
     rows = connection.execute(
-        f"""select c.id, access.groups, d.name, v.label, v.effective_from, v.title from chunks c
+        f"""select c.id, access.groups, d.name, v.label, v.title, c.section from chunks c
         join versions v on v.id = c.version_id join documents d on d.id = v.document_id {_ACCESS}
         where c.collection_id = %s and c.id = any(%s::int[])""",
         [collection_id, array_literal(chunk_ids)],
@@ -65,15 +73,17 @@ def readable_document(connection: Connection, reader: Reader, collection_id: int
     return int(row[0])
 
 
-def shown_results(found: Evidence, readable: Mapping[int, Source]) -> list[Result | Withheld]:
-    """A trace's results in order: as served, or else withheld with the reason."""
+def show(result: Result, readable: Mapping[int, Source]) -> Shown:
+    if result.chunk_id in readable:
+        return Shown(**msgspec.structs.asdict(result))
+    return Shown(result.chunk_id, result.score, withheld="restricted")
 
-    def shown(chunk_id: int, score: float) -> Result | Withheld:
-        if chunk_id not in found.results:
-            gone = found.erasure is not None or chunk_id in found.purged
-            return Withheld(chunk_id, score, "erased" if gone else "tampered")
-        if chunk_id not in readable:
-            return Withheld(chunk_id, score, "restricted")
-        return found.results[chunk_id]
+
+def shown_results(found: Evidence, readable: Mapping[int, Source]) -> list[Shown]:
+    def shown(chunk_id: int, score: float) -> Shown:
+        if chunk_id in found.results:
+            return show(found.results[chunk_id], readable)
+        gone = found.erasure is not None or chunk_id in found.purged
+        return Shown(chunk_id, score, withheld="erased" if gone else "tampered")
 
     return [shown(*result) for result in found.header.results] if found.header else []

@@ -1,6 +1,7 @@
 """Entries as the database holds them, and the checks that one entry can be put to by itself."""
 
 from collections.abc import Sequence
+from typing import Literal
 from uuid import UUID
 
 import msgspec
@@ -8,7 +9,7 @@ import msgspec
 from gateway.audit.facts import Fact, digest_rows, read_row_digests
 from gateway.audit.sequencer import verify_stored
 from gateway.core.database import Connection
-from gateway.proofs.entries import Header
+from gateway.proofs.entries import Header, verify_payload
 from gateway.proofs.errors import InvalidProof
 from gateway.proofs.keys import VerifierKey
 
@@ -38,6 +39,30 @@ class Record(msgspec.Struct, frozen=True):
 
     def verified_header(self, keys: Sequence[VerifierKey]) -> Header:
         return verify_stored(self.id, self.header, self.signature, list(keys))
+
+
+class Opened(msgspec.Struct, frozen=True):
+    """An entry's header and payload, each None unless it is as it was signed."""
+
+    record: Record
+    status: Literal["signed", "erased", "tampered"]
+    header: Header | None = None
+    payload: Payload | None = None
+
+
+def open_record(record: Record, keys: Sequence[VerifierKey]) -> Opened:
+    """The checks that need no further query, for listings."""
+    header = None
+    try:
+        header = record.verified_header(keys)
+        if header.kind != record.kind:
+            return Opened(record, "tampered")
+        if record.payload is None:
+            return Opened(record, "erased" if record.erased_by else "tampered", header)
+        verify_payload(header, record.payload)
+    except InvalidProof:
+        return Opened(record, "tampered", header)
+    return Opened(record, "signed", header, parse_payload(record.payload))
 
 
 def parse_payload(payload: bytes) -> Payload:

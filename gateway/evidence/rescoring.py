@@ -34,10 +34,15 @@ def with_candidates(searched: Pass, added: Rescored) -> Pass:
     )
 
 
+def depth_of(scope: Scope, k: int) -> int:
+    """How many candidates each leg took."""
+    return max(scope.collection.policy.ranking.depth, k)
+
+
 def missed_by_index(connection: Connection, scope: Scope, searched: Pass, k: int) -> Rescored:
     """The chunks that an exact search puts among the nearest, but that were no candidates."""
-    depth = max(scope.collection.policy.ranking.depth, k)
-    nearest = dense.exact(connection, scope, dense.unpack_vector(searched.vector), depth)
+    vector = dense.unpack_vector(searched.vector)
+    nearest = dense.exact(connection, scope, vector, depth_of(scope, k))
     missed = nearest.keys() - searched.chunk_ids
     return rescore(connection, scope, searched, missed) if missed else {}
 

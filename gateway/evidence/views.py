@@ -6,21 +6,21 @@ from typing import Any, Literal
 from uuid import UUID
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from gateway.access.callers import Reader
+from gateway.access.callers import Caller, Role
 from gateway.core.database import Connection
 from gateway.evidence.checks import Check, worst
 from gateway.evidence.examination import Evidence, candidates
-from gateway.evidence.passages import Source, Withheld, readable_sources, shown_results
+from gateway.evidence.passages import Shown, Source, readable_sources, shown_results
 from gateway.inference.embedders import EmbedderIdentity
-from gateway.policy.schema import Expand
+from gateway.policy.files import PRIVATE_LISTS
+from gateway.policy.schema import Expand, Policy
 from gateway.proofs.entries import Receipt
 from gateway.proofs.inclusion import Inclusion
 from gateway.retrieval.filters import Filter
 from gateway.retrieval.fusion import Pass
 from gateway.retrieval.gate import Decision
-from gateway.retrieval.results import Result
 from gateway.retrieval.trace import Generation, Hypothetical, Trace
 
 
@@ -45,9 +45,11 @@ class Candidate(msgspec.Struct, frozen=True):
     chunk_id: int
     dense: float
     lexical: float
-    document_id: str | None
-    """None if the reading key may not see the document."""
-    version: str | None
+    document_id: str | None = None
+    """None, like the fields after it, if the reading key may not see the document."""
+    version: str | None = None
+    title: str | None = None
+    section: str | None = None
 
 
 class Weight(msgspec.Struct, frozen=True):
@@ -67,6 +69,8 @@ class PolicyView(msgspec.Struct, frozen=True):
     digest: str
     name: str
     settings: dict[str, Any]
+    withheld: list[str]
+    """Scrubbing lists left out of `settings`: they can hold names, so only admins read them."""
 
 
 class ErasureView(msgspec.Struct, frozen=True):
@@ -96,7 +100,7 @@ class TraceView(msgspec.Struct, frozen=True, kw_only=True):
     gate: Decision | None = None
     generation: Generation | None = None
     hypotheticals: tuple[Hypothetical, ...] = ()
-    results: list[Result | Withheld] = []
+    results: list[Shown] = []
     passes: list[PassView] = []
     policy: PolicyView | None = None
     embedder: EmbedderIdentity | None = None
@@ -108,7 +112,7 @@ class TraceView(msgspec.Struct, frozen=True, kw_only=True):
     erasure: ErasureView | None = None
 
 
-def view_trace(connection: Connection, reader: Reader, found: Evidence) -> TraceView:
+def view_trace(connection: Connection, caller: Caller, found: Evidence) -> TraceView:
     record, header, trace, policy = found.record, found.header, found.trace, found.policy
     finding = worst(found.checks)
     view = TraceView(
@@ -119,7 +123,7 @@ def view_trace(connection: Connection, reader: Reader, found: Evidence) -> Trace
     if header is None:
         return view
     chunk_ids = candidates(trace) if trace else ()
-    readable = readable_sources(connection, reader, header.collection or 0, chunk_ids)
+    readable = readable_sources(connection, caller.reader(), header.collection or 0, chunk_ids)
     erasure = found.erasure
     view = replace(
         view,
@@ -129,12 +133,21 @@ def view_trace(connection: Connection, reader: Reader, found: Evidence) -> Trace
         revision=header.revision,
         route=header.route,
         results=shown_results(found, readable),
-        policy=policy and PolicyView(policy.digest, policy.name, msgspec.json.decode(policy.body)),
+        policy=policy and view_policy(policy, caller),
         receipt=Receipt(record.header.decode(), record.signature),
         proof=found.inclusion,
         erasure=erasure and ErasureView(erasure.id, erasure.time, erasure.key),
     )
     return _with_payload(view, trace, readable) if trace else view
+
+
+def view_policy(policy: Policy, caller: Caller) -> PolicyView:
+    settings = msgspec.json.decode(policy.body)
+    private = () if Role.ADMIN in caller.roles else PRIVATE_LISTS
+    withheld = [name for name in private if settings["scrubbing"].get(name)]
+    for name in withheld:
+        del settings["scrubbing"][name]
+    return PolicyView(policy.digest, policy.name, settings, withheld)
 
 
 def _with_payload(view: TraceView, trace: Trace, readable: Mapping[int, Source]) -> TraceView:
@@ -162,9 +175,7 @@ def _with_payload(view: TraceView, trace: Trace, readable: Mapping[int, Source])
 def _view_pass(searched: Pass, readable: Mapping[int, Source]) -> PassView:
     def candidate(chunk_id: int, dense: float, lexical: float) -> Candidate:
         source = readable.get(chunk_id)
-        return Candidate(
-            chunk_id, dense, lexical, source and source.document_id, source and source.version
-        )
+        return Candidate(chunk_id, dense, lexical, *(astuple(source) if source else ()))
 
     return PassView(
         searched.vector,
