@@ -162,7 +162,7 @@ def _made(caller: Caller, served: Served) -> bool:
 def _read_judged(
     connection: Connection, collection: Collection, before: UUID | None, limit: int
 ) -> tuple[list[_Judged], UUID | None]:
-    """Traces with feedback, newest first; and the `before` of the next page, if there may be one."""
+    """Traces with feedback, newest first; and the next page's `before`, if there may be one."""
     rows = connection.execute(
         f"""select p.about, array_agg(p.body order by e.time, e.id)
         from entries e join payloads p on p.entry_id = e.id

@@ -96,7 +96,7 @@ class _Record(msgspec.Struct, frozen=True):
     """Names the changed settings without their values, which may be private."""
 
     reason: str | None = None
-    settings: list[str] = []
+    changed: list[str] = []
     restored: int | None = None
 
 
@@ -128,10 +128,8 @@ def history(
     # Version 1 is compared with itself; the row past the limit only serves for comparison.
     for row, older in list(pairwise(rows + rows[-1:]))[:limit]:
         version, body, stored, entry_id, kind, time, key_id = row
-        policy, payload = (
-            store.decode_policy(body),
-            msgspec.json.decode(stored or "{}", type=_Payload),
-        )
+        policy = store.decode_policy(body)
+        payload = msgspec.json.decode(stored or "{}", type=_Payload)
         events.append(
             Event(
                 version=version,

@@ -276,6 +276,7 @@ def _claim(connection: Connection, trial: _Trial) -> UUID | None:
         order by l.position limit 1""",
         [max(position, size - _WINDOW), size, trial.collection_id, trial.started, trial.sample],
     ).fetchone()
+    trace_id: UUID | None
     reached, trace_id = found or (max(position, size), None)
     connection.execute(
         "update trial_progress set position = %s, runs = runs + %s where trial_id = %s",

@@ -86,7 +86,7 @@ def read_tallies(connection: Connection, collection_id: int, period: Period) -> 
         [collection_id, seconds],
         binary=True,
     )
-    stored = dict(rows.fetchall())
+    stored: dict[int, bytes] = dict(rows.fetchall())
     return {
         start: _decoder.decode(stored[start]) if start in stored else Tally()
         for start in range(first, first + steps * seconds, seconds)

@@ -77,7 +77,7 @@ def what_if(log: AuditLog, caller: Caller, name: str, question: Question) -> Wha
     traces = _traffic(log.database, collection, question.traces)
     decisions = zip(traces, _decide(traces, active), _decide(traces, candidate), strict=True)
     changed = [change.setting for change in differences(active, candidate, caller)]
-    record = {"reason": question.reason, "settings": changed, "traces": len(traces)}
+    record = {"reason": question.reason, "changed": changed, "traces": len(traces)}
     log.record(caller, "policy.what_if", record, collection=collection.id, policy=candidate.digest)
     modelled = ("name", "require_end_user", "gate.", "expansion.n", "expansion.max_tokens")
     return WhatIf(
