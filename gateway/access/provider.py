@@ -40,6 +40,7 @@ class Discovery(msgspec.Struct, frozen=True):
     authorization_endpoint: str | None = None
     token_endpoint: str | None = None
     end_session_endpoint: str | None = None
+    scopes_supported: tuple[str, ...] = ()
 
 
 class _KeySet(msgspec.Struct, frozen=True):

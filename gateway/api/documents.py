@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 import msgspec
-from anyio import to_thread
 from litestar import Router, delete, post
 from litestar.openapi.spec import (
     OpenAPIFormat,
@@ -55,11 +54,11 @@ class _TakesAFile(Operation):
     opt=allow(Role.EDITOR),
     status_code=200,
     request_max_body_size=MAX_BODY_BYTES,
-    sync_to_thread=True,
 )
-def load_documents(request: Call, name: FromPath[str], data: JSONBody[Load]) -> Outcome:
+async def load_documents(request: Call, name: FromPath[str], data: JSONBody[Load]) -> Outcome:
     """Add versions or correct them, all in one revision. They are searchable on return."""
-    return request.services.corpus.load(request.caller, name, data.documents)
+    corpus = request.services.corpus
+    return await corpus.in_turn(lambda: corpus.load(request.caller, name, data.documents))
 
 
 @post(
@@ -79,13 +78,13 @@ async def upload_file(
     if request.content_type[0].startswith("multipart/"):
         raise InvalidInput("send the file itself as the body, as `curl --data-binary @FILE` does")
     data, corpus = await request.body(), request.services.corpus
-    return await to_thread.run_sync(
+    return await corpus.in_turn(
         lambda: Sync(corpus, request.caller, name).upload(data, file, options)
     )
 
 
-@delete("/documents/{document:path}", opt=allow(Role.EDITOR), status_code=200, sync_to_thread=True)
-def withdraw_document(
+@delete("/documents/{document:path}", opt=allow(Role.EDITOR), status_code=200)
+async def withdraw_document(
     request: Call, name: FromPath[str], version: FromQuery[str | None] = None
 ) -> Outcome:
     """Withdraw a document at every date or, with `version`, only that version of it."""
@@ -93,31 +92,35 @@ def withdraw_document(
     found = _ID_IN_PATH.search(unquote(request.scope["raw_path"].partition(b"?")[0]))
     if found is None:
         raise NotFound("the collection has no document with that id")
-    return _withdraw(request, name, found[1], version)
+    return await _withdraw(request, name, found[1], version)
 
 
-@delete("/documents", opt=allow(Role.EDITOR), status_code=200, sync_to_thread=True)
-def withdraw_document_by_query(
+@delete("/documents", opt=allow(Role.EDITOR), status_code=200)
+async def withdraw_document_by_query(
     request: Call,
     name: FromPath[str],
     document: FromQuery[str],
     version: FromQuery[str | None] = None,
 ) -> Outcome:
     """The same, for an id such as `..` or `a//b` that a client or proxy would alter in a path."""
-    return _withdraw(request, name, document, version)
+    return await _withdraw(request, name, document, version)
 
 
-def _withdraw(request: Call, name: str, id_: str, version: str | None) -> Outcome:
+async def _withdraw(request: Call, name: str, id_: str, version: str | None) -> Outcome:
     # With `version` misspelt, the whole document would go.
     if not set(request.query_params) <= {"document", "version"}:
         raise InvalidInput("unknown parameter; to withdraw one version, pass `version`")
-    return request.services.corpus.withdraw(request.caller, name, id_, version)
+    corpus = request.services.corpus
+    return await corpus.in_turn(lambda: corpus.withdraw(request.caller, name, id_, version))
 
 
-@post("/purges", opt=allow(Role.ADMIN), status_code=200, sync_to_thread=True)
-def purge_document(request: Call, name: FromPath[str], data: JSONBody[Purge]) -> Purged:
+@post("/purges", opt=allow(Role.ADMIN), status_code=200)
+async def purge_document(request: Call, name: FromPath[str], data: JSONBody[Purge]) -> Purged:
     """Delete every version of a document for good. Traces that need it replay as `erased`."""
-    return purge(request.services.log, request.caller, name, data.document, data.reason)
+    corpus = request.services.corpus
+    return await corpus.in_turn(
+        lambda: purge(corpus.log, request.caller, name, data.document, data.reason)
+    )
 
 
 router = Router(

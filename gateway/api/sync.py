@@ -29,12 +29,12 @@ def find_files_of_documents(
     return _sync(request, name).holders(data)
 
 
-@post("/load", status_code=200, sync_to_thread=True)
-def load_synced_documents(
+@post("/load", status_code=200)
+async def load_synced_documents(
     request: Call, name: FromPath[str], data: JSONBody[messages.Batch]
 ) -> messages.Loaded:
     """Load documents and note their files. One that is refused doesn't stop the others."""
-    return _sync(request, name).load(data)
+    return await request.services.corpus.in_turn(lambda: _sync(request, name).load(data))
 
 
 @post("/known", status_code=200, sync_to_thread=True)
@@ -45,12 +45,12 @@ def list_known_files(
     return _sync(request, name).known(data)
 
 
-@post("/withdraw", status_code=200, sync_to_thread=True)
-def withdraw_missing_documents(
+@post("/withdraw", status_code=200)
+async def withdraw_missing_documents(
     request: Call, name: FromPath[str], data: JSONBody[messages.Gone]
 ) -> messages.Withdrawn:
     """Forget files that have gone, and withdraw the documents that came from them alone."""
-    return _sync(request, name).withdraw(data)
+    return await request.services.corpus.in_turn(lambda: _sync(request, name).withdraw(data))
 
 
 router = Router(

@@ -106,7 +106,7 @@ def _print(report: "Report") -> None:
         click.echo(plain(f"{would}withdrawn: {gone or hidden}"))
     for kept in report.kept:
         click.echo(
-            plain(f"kept, as it also comes from another file or from REST: {kept or hidden}")
+            plain(f"kept, as another file or a REST load still stands for it: {kept or hidden}")
         )
     for problem in report.unsupported:
         click.echo(plain(f"not read: {problem}"), err=True)

@@ -201,10 +201,11 @@ class Catalogue:
         self._log.record(
             self._caller,
             "document.read",
-            {"reader": self._reader, "chunk_ids": [chunk.chunk_id for chunk in chunks]},
+            {"reader": self._reader},
             user=self._reader.user,
             collection=self._collection.id,
             revision=self._collection.revision,
+            results=tuple((chunk.chunk_id, 0.0) for chunk in chunks),
         )
         return Text(id_, VersionView(*version), "\n\n".join(c.text for c in chunks), chunks)
 

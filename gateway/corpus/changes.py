@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
+from typing import TypeVar
 
 import msgspec
 
@@ -13,6 +14,7 @@ from gateway.audit.log import AuditLog, new_entry_id
 from gateway.audit.secrets import Secrets
 from gateway.core.database import Connection, Database, Lock, lock
 from gateway.core.errors import InvalidInput, NotFound
+from gateway.core.workers import Workers
 from gateway.corpus import facts
 from gateway.corpus.collections import Collection, collection_at, open_collection
 from gateway.corpus.documents import Document
@@ -29,6 +31,8 @@ from gateway.corpus.timeline import (
 from gateway.inference.embedders import Embedders
 
 MAX_LOAD_DOCUMENTS = 50_000
+
+T = TypeVar("T")
 
 _turns: dict[tuple[int, int], threading.Lock] = defaultdict(threading.Lock)
 
@@ -69,6 +73,12 @@ class Corpus:
         self.log = log
         self._database = log.database
         self._embedders = embedders
+        self._writers = Workers("corpus", threads=16, queue=32)
+
+    async def in_turn(self, change: Callable[[], T]) -> T:
+        """Run a change on threads kept for changes: slow ones would fill the shared ones."""
+        self._writers.require_room()
+        return await self._writers.run(change)
 
     def load(self, caller: Caller, name: str, documents: Sequence[Document]) -> Outcome:
         """Load documents as if one by one, but visible all at once or not at all."""

@@ -1,5 +1,7 @@
 """Purging a document: every version's name, text, vectors and postings, with the log intact."""
 
+import time
+from contextlib import suppress
 from uuid import UUID
 
 import msgspec
@@ -7,7 +9,8 @@ import msgspec
 from gateway.access.callers import Caller
 from gateway.audit.facts import Fact, digest_row
 from gateway.audit.log import AuditLog, new_entry_id
-from gateway.core.database import Connection, Database, one
+from gateway.core.database import Connection, Database, Lock, lock, one
+from gateway.core.errors import Conflict, Unavailable
 from gateway.corpus import facts
 from gateway.corpus.changes import find_document, locked
 from gateway.corpus.collections import open_collection
@@ -48,9 +51,11 @@ def purge(log: AuditLog, caller: Caller, name: str, id_: str, reason: str) -> Pu
         chunks = connection.execute(
             f"select id, terms from chunks where {_OF_VERSIONS}", [document.id]
         ).fetchall()
+        ids = [chunk_id for chunk_id, _ in chunks]
+        _refuse_if_held(connection, collection_id, ids)
         connection.execute(
             "insert into purged_chunks select %s, unnest(%s::int[]), %s",
-            [collection_id, [chunk_id for chunk_id, _ in chunks], entry_id],
+            [collection_id, ids, entry_id],
         )
         remove_postings(connection, collection_id, ((i, terms.split()) for i, terms in chunks))
         writer = RevisionWriter(connection, collection, entry_id)
@@ -58,7 +63,17 @@ def purge(log: AuditLog, caller: Caller, name: str, id_: str, reason: str) -> Pu
         writer.log(log, caller, "corpus.purged", {"reason": reason}, _WRITTEN)
         connection.execute("select purge_document(%s, %s)", [entry_id, document.id])
     at_once = collection.chunk_count <= REBUILD_AT_ONCE_UP_TO
-    return Purged(writer.revision, entry_id, at_once and rebuild_indexes(database, collection_id))
+    return Purged(writer.revision, entry_id, at_once and _rebuild_soon(database, collection_id))
+
+
+def _rebuild_soon(database: Database, collection_id: int) -> bool:
+    """Outwait queries that began before the purge. If that fails, the purge still stands."""
+    with suppress(Unavailable):
+        for _ in range(10):
+            if rebuild_indexes(database, collection_id):
+                return True
+            time.sleep(0.1)
+    return False
 
 
 def rebuild_indexes(database: Database, collection_id: int | None = None) -> bool:
@@ -79,6 +94,21 @@ def rebuild_indexes(database: Database, collection_id: int | None = None) -> boo
             connection.execute("set local statement_timeout = 0")
             rebuilt += one(connection.execute("select rebuild_vector_index(%s)", [embedding_id]))
     return all(rebuilt)
+
+
+def _refuse_if_held(connection: Connection, collection_id: int, chunk_ids: list[int]) -> None:
+    lock(connection, Lock.ERASURE)
+    if connection.execute(
+        """select 1 from entries e join payloads p on p.entry_id = e.id
+        where exists (select from holds) and chunk_ids is not null
+            and chunk_keys(collection_id, chunk_ids) && chunk_keys(%s::int, %s::int[])
+            and is_held(p) limit 1""",
+        [collection_id, chunk_ids],
+        prepare=False,
+    ).fetchone():
+        raise Conflict(
+            "a trace under legal hold returned this document; withdraw it, or release the hold"
+        )
 
 
 def _record_rows(connection: Connection, document_id: int, entry_id: UUID) -> None:

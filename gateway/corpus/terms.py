@@ -15,6 +15,8 @@ _LETTER = rf"[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]"
 _TOKEN = regex.compile(rf"([{_UNSPACED}]++)|({_LETTER}++)((?:[-./_]{_LETTER}++)*+)", regex.V1)
 _JOINER = regex.compile(r"[-./_]")
 _DIGIT = regex.compile(r"\d")
+_HAN = regex.compile(r"\p{Han}")
+_TURKISH_CAPITALS = str.maketrans("İI", "iı")
 _HYPHENS = str.maketrans("‐‑‒–", "----", "\u00ad\u200b")
 
 _ENGLISH_STOPWORDS = frozenset(
@@ -41,12 +43,18 @@ def fold(text: str) -> str:
 
 
 def analyse(text: str, language: str) -> list[str]:
-    """Stems of words; bigrams of scripts without spaces; and codes like `pol-7.2` whole as well."""
+    """Stems of words; bigrams of scripts without spaces; and codes like `pol-7.2` whole as well.
+
+    A Han character can be a word by itself, so each is a term too.
+    """
+    if language == "turkish":
+        text = unicodedata.normalize("NFC", text).translate(_TURKISH_CAPITALS)
     words: list[str] = []
     literal: list[str] = []
     for unspaced, first, rest in _TOKEN.findall(fold(text)):
         if unspaced:
             literal += [unspaced[i : i + 2] for i in range(max(1, len(unspaced) - 1))]
+            literal += _HAN.findall(unspaced) if len(unspaced) > 1 else ()
         elif rest:
             words += _JOINER.split(first + rest)
             if _DIGIT.search(first + rest):

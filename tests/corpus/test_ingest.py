@@ -172,7 +172,7 @@ def test_only_what_has_gone_from_this_folder_is_withdrawn(docs, folder, tmp_path
 
     report = docs.ingest(folder, "--withdraw-missing", status=1)
     assert report["withdrawn"] == foreseen["withdrawn"] == ["gone.md", "q2", None]
-    assert report["kept"] == ["dated", "shared.md", "taken-over.md"]
+    assert report["kept"] == ["dated", "renamed", "shared.md", "taken-over.md"]
     assert sources(report) == {"broken.md", "share"}
     assert before - docs.texts(["hr"]).keys() == {"gone.md", "q2", "secret.md"}
 

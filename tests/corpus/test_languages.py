@@ -21,16 +21,19 @@ CASES = {
 def test_each_language_finds_other_forms_of_a_word(docs, subtests):
     docs.embedder.embed = lambda _: [1.0] * 16
 
-    def first(name, language, query, *texts):
+    def first(name, language, query, *texts, scrubbed=False):
         documents = [{"id": str(n), "text": text} for n, text in enumerate(texts)]
         docs.load(documents, name, language=language, embedder=SERVED)
+        if not scrubbed:
+            change = {"policy": "scrubbing: {enabled: false}", "reason": "A test", "replaces": 1}
+            docs.gateway.call("PUT", f"/v1/collections/{name}/policy", change)
         return docs.search(query, collection=name)["results"][0]["text"]
 
     for language, case in CASES.items():
         with subtests.test(language=language):
             assert first(language, language, *case) == case[2]
     assert first("unstemmed", "none", *CASES["german"]) == CASES["german"][1]
-    assert first("mixed", "english", *CASES["chinese"]) == CASES["chinese"][2]
+    assert first("mixed", "english", *CASES["chinese"], scrubbed=True) == CASES["chinese"][2]
     assert (
         first("one-character", "chinese", "税", "员工每年享有年休假", "个人所得税的申报")
         == "个人所得税的申报"

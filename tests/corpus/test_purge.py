@@ -24,7 +24,7 @@ def tables_holding(docs, word):
     return {
         table
         for (table,) in [*tables, ("pg_stats",)]
-        if docs.sql(f"select from {table} t where t::text ilike any(%s) limit 1", [patterns])
+        if docs.sql(f"select 1 from {table} t where t::text ilike any(%s) limit 1", [patterns])
     }
 
 
@@ -94,6 +94,18 @@ def test_a_restriction_outlives_a_purge_until_it_is_lifted(docs):
     docs.load([document], embedder=SERVED)
     assert docs.texts() == {"pay": "Bands"}
     assert_the_log_vouches_for_every_row(docs)
+
+
+def test_a_legal_hold_on_a_trace_keeps_what_it_returned(docs):
+    docs.load([{"id": "served", "text": "One"}, {"id": "unseen", "text": "Two", "groups": ["hr"]}])
+    terms = {"trace_id": docs.search()["trace_id"], "reason": "A dispute"}
+    hold = docs.gateway.call("POST", "/v1/holds", terms)
+    refusal = docs.http.post(f"{docs.path}/purges", json={"document": "served", "reason": "No"})
+    assert (refusal.status_code, docs.texts()) == (409, {"served": "One"})
+    purge(docs, "unseen")
+    docs.gateway.call("DELETE", f"/v1/holds/{hold['id']}")
+    purge(docs, "served")
+    assert docs.texts(["hr"]) == {}
 
 
 def test_only_an_admin_purges_and_only_with_an_entry(docs):

@@ -28,12 +28,19 @@ MAX_UPLOAD_PROBLEMS = 1000
 _parsing = threading.Lock()
 
 
+class UploadProblem(msgspec.Struct, frozen=True):
+    """What did not load: the record at `place`, or part of the file."""
+
+    place: str | None
+    cause: str
+
+
 class Uploaded(msgspec.Struct, frozen=True):
     revision: int
     documents: list[str]
     """The ids of those that loaded, or were there already."""
     changed: int
-    problems: list[Problem]
+    problems: list[UploadProblem]
 
 
 class Sync:
@@ -115,7 +122,8 @@ class Sync:
         if len(refused) == len(versions):
             raise InvalidInput(str(problems[0]))
         accepted = [id_ for id_ in versions if id_ not in refused]
-        return Uploaded(loaded.revision, accepted, len(loaded.changed), problems)
+        left_out = [UploadProblem(problem.place, problem.cause) for problem in problems]
+        return Uploaded(loaded.revision, accepted, len(loaded.changed), left_out)
 
     def _load(self, items: Sequence[Item], kind: str, dry_run: bool) -> Loaded:
         """Load as one revision; if that is refused, in halves, until the cause stands alone."""

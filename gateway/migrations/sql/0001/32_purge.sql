@@ -68,7 +68,11 @@ create function rebuild_vector_index(embedding int) returns boolean
 language plpgsql security definer set search_path = pg_catalog, public, pg_temp
 set lock_timeout = 0 as $$
 declare
-    newest xid := (select max(purge) from stale_indexes where embedding_id = embedding)::xid;
+    -- A transaction yet to come is from a restored dump, whose indexes were built afresh.
+    newest xid := (
+        select max(purge) from stale_indexes
+        where embedding_id = embedding and purge < pg_snapshot_xmax(pg_current_snapshot())
+    )::xid;
     index_name text := format('vectors_%s_hnsw', embedding);
 begin
     -- While an older snapshot can see the deleted rows, a new index would hold them too.
