@@ -1,0 +1,77 @@
+"""Numbers, times and names as pages show them. Nothing here makes markup."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime
+from typing import Any
+
+import msgspec
+
+_WORDS = {
+    "always": "Asked to expand",
+    "never": "Asked not to expand",
+    "scrub": "Scrub the query",
+    "embed": "Embed the query",
+    "generate": "Write hypotheticals",
+    "results": "Read passages",
+    "total": "Whole retrieval",
+}
+
+
+def moment(value: datetime) -> str:
+    return f"{day(value.astimezone(UTC))}, {value.astimezone(UTC):%H:%M:%S}"
+
+
+def day(value: date) -> str:
+    return f"{value.day} {value:%b %Y}"
+
+
+def number(value: float, decimals: int = 0) -> str:
+    return f"{value:,.{decimals}f}"
+
+
+def counted(value: int, noun: str, plural: str | None = None) -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def milliseconds(value: float) -> str:
+    return f"{value:,.{1 if value < 100 else 0}f} ms"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return counted(int(seconds // length), unit)
+    return counted(round(seconds), "second")
+
+
+def words(name: str) -> str:
+    """One of the gateway's own identifiers, such as `first_pass`, as a label."""
+    return _WORDS.get(name) or name.replace("_", " ").capitalize()
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def literal(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def split_masks(text: str, entities: Iterable[str]) -> list[str]:
+    """Every second part is the placeholder of one of `entities`."""
+    names = "|".join(map(re.escape, entities))
+    return re.split(f"(<(?:{names})>)", text) if names else [text]
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (
+        moment, day, number, counted, percent, milliseconds, duration, words, sentence, literal,
+        split_masks,
+    )
+}  # fmt: skip
