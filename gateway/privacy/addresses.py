@@ -14,27 +14,32 @@ _LESSER_STREETS = word_set("""
     cir trail gardens grove hill hills mews walk alley plaza loop pike quay wharf green heights
     crossing ridge point view vale parade rise gate pass path run bypass expressway freeway
     turnpike cove creek estate estates manor meadows springs station valley village harbor bridge
-    streets roads junction esplanade promenade broadway marg nagar colony
+    streets roads junction esplanade promenade marg nagar colony
 """)
 _ROADS = word_set("drive court place square close circle parkway highway gardens grove")
 # In other languages this word comes first, or stands apart from the name.
 _FOREIGN_STREETS = word_set("""
-    rue rua calle avenida avda av carrer carrera paseo camino praca travessa estrada alameda viale
-    piazza piazzale corso vicolo strada largo chemin allee impasse quai ul ulica aleja trg cesta
-    utca utja ut u ter rkp krt strasse weg platz gasse straat laan plein gata gatan vej vei veien
-    vagen terrasse namesti jalan jl sokak cadde caddesi mahallesi prospekt ulitsa via
+    rue rua avenue boulevard calle avenida avda av carrer carrera paseo camino praca travessa
+    estrada alameda viale piazza piazzale corso vicolo strada largo chemin allee impasse quai ul
+    ulica aleja trg cesta utca utja ut u ter rkp krt strasse weg platz gasse straat laan plein gata
+    gatan vej vei veien vagen terrasse namesti jalan jl sokak cadde caddesi mahallesi prospekt
+    ulitsa via
 """)
+_ALSO_ENGLISH = word_set("via avenue boulevard")
 _COMPOUND = compiled(
     r"""\w{2,}(?:strasse|str|weg|gasse|platz|allee|damm|ufer|straat|laan|plein|gracht|dijk|singel
     |gatan|gata|gade|vagen|vej|veien|vegen|vei|stien|katu|tie|kuja|straeti|braut|vegur)"""
 )
-_UNITS = word_set("apt apartment suite ste flat unit floor fl room rm building bldg block box psc")
+_UNITS = word_set("""
+    apt apartment suite ste flat unit floor fl room rm building bldg block box psc studio level
+    depto edif
+""")
 _MILITARY = word_set("apo fpo dpo")
 _SHIPS = word_set("uss usns usnv uscgc")
 _PLACE_PARTS = word_set("""
     north south east west n s e w ne nw se sw new old upper lower great little united kingdom
     states republic islands island city town county port saint fort mount lake beach bay po p o
-    corner house nan
+    corner house
 """)
 _LINKS = word_set(
     "and of de del della di da do dos das du des la le les el na nad pod am im an sur"
@@ -52,6 +57,7 @@ _NUMBERED = word_set("""
     rule section article chapter part form page table figure step phase stage type grade tier
     category class level version paragraph schedule appendix day week year
 """)
+_POSTCODE_END = compiled(r"(?:[a-z]{1,2}\d[a-z\d]?)?\d[a-z][a-z\d]")
 _GAP = compiled(r"[ \n,()/\#'-]{0,8}")
 _ADDRESS_WORDS = _STREETS | _LESSER_STREETS | _FOREIGN_STREETS | _UNITS | _MILITARY | _PLACE_PARTS
 _REACH = 24
@@ -70,9 +76,11 @@ def _core(words: Words, index: int) -> tuple[int, int] | None:
     word, before, after = words[index], words.at(index - 1), words.at(index + 1)
     key = word.key
     if word.numeric:
-        return _numbered(words, index)
+        return _numbered(words, index) or _with_postcode(words, index)
     if (key in _STREETS or key in _LESSER_STREETS) and (start := _street_start(words, index)) >= 0:
         return start, index
+    if key == "broadway" and _is_house_number(before):
+        return index - 1, index
     if key in _MILITARY and after.key in ("aa", "ae", "ap"):
         return next(
             (i for i in range(max(0, index - 3), index) if words[i].key in _SHIPS), index
@@ -84,11 +92,10 @@ def _core(words: Words, index: int) -> tuple[int, int] | None:
             after
         ):
             return index, index + 1
-        if key in ("flat", "unit") and (
-            _is_proper(words.at(index + 2)) or words.at(index + 2).key == "box"
-        ):
-            if not words.at(index + 2).acronym and not words.at(index + 2).opens:
-                return index, index + 1
+        beyond = words.at(index + 2)
+        named = (_is_proper(beyond) or beyond.key == "box") and not (beyond.acronym or beyond.opens)
+        if key in ("flat", "unit") and named:
+            return index, index + 1
         if (
             _COMPOUND.fullmatch(key)
             and word.entry.ordinary < 1
@@ -123,7 +130,10 @@ def _street_start(words: Words, index: int) -> int:
     named = street.proper
     for start in range(index - 1, max(-1, index - 6), -1):
         word = words[start]
-        if words[start + 1].gap not in (" ", ", ", "-", ". ", "\n") or word.key in FUNCTION_WORDS:
+        gap = words[start + 1].gap
+        if gap not in (" ", ", ", "-", ". ", "\n") or word.key in FUNCTION_WORDS:
+            break
+        if gap == ". " and word.numeric and word.opens:
             break
         if _is_house_number(word) and start < index - 1:
             led = words.at(start - 1).key in _CUES | {"at"} or words.at(start - 2).key in _CUES
@@ -139,16 +149,21 @@ def _street_start(words: Words, index: int) -> int:
         if word.numeric and not word.key.endswith(("st", "nd", "rd", "th")):
             break
         named = named or (_is_proper(word) and not word.acronym)
+        if word.key in _NUMBERED and not word.proper:
+            break
         if word.key.endswith("s") and word.entry.ordinary > 0 and not word.proper:
             break
     name = words.at(index - 1)
     if not plain or street.gap != " " or name.key in _NOT_ADDRESSES or name.key in FUNCTION_WORDS:
         return -1
-    if len(street.key) > 3 or words.at(index + 1).gap != " ":
-        if street.key not in ("lane", "st") or words.at(index - 2).key in ("on", "at", "in"):
-            if (_is_proper(name) and not name.acronym) or words.at(index - 2).key in ("on", "at"):
-                return index - 1
-    return -1
+    # With no number, "St" may be a saint and "lane" any lane.
+    preposition = words.at(index - 2).key
+    if len(street.key) <= 3 and words.at(index + 1).gap == " ":
+        return -1
+    if street.key in ("lane", "st") and preposition not in ("on", "at", "in"):
+        return -1
+    named = (_is_proper(name) and not name.acronym) or preposition in ("on", "at")
+    return index - 1 if named else -1
 
 
 def _foreign_street(words: Words, index: int) -> tuple[int, int] | None:
@@ -170,7 +185,7 @@ def _foreign_street(words: Words, index: int) -> tuple[int, int] | None:
             return (index, last) if named and part.gap != "-" and not dated else None
         if part.acronym or part.key in _NUMBERED:
             break
-        if _is_proper(part) or (word.key != "via" and part.key not in FUNCTION_WORDS):
+        if _is_proper(part) or (word.key not in _ALSO_ENGLISH and part.key not in FUNCTION_WORDS):
             named = True
             if _is_house_number(before) and word.key != "via":
                 return index - 1, last
@@ -190,9 +205,9 @@ def _numbered(words: Words, index: int) -> tuple[int, int] | None:
         first, last = index, index + size
         second = words.at(last + 1)
         # "5366 Pivovarská 276", or a postcode and its town.
-        if _is_house_number(second) and second.gap == " " and not _is_year(second):
-            if len(word.key) > 2 and (not _is_year(word) or before.opens or before.key == "at"):
-                return first, last + 1
+        leads = len(word.key) > 2 and (not _is_year(word) or before.opens or before.key == "at")
+        if leads and _is_house_number(second) and second.gap == " " and not _is_year(second):
+            return first, last + 1
         if len(word.key) == 5 and after.entry.flags & Kind.CITY:
             return first, last
     elif word.gap == " " and _is_proper(before) and not before.acronym:
@@ -211,6 +226,23 @@ def _numbered(words: Words, index: int) -> tuple[int, int] | None:
     located = words.at(first - 1).key in ("at", "on") or town.key in _STREETS
     if words.at(cue).key in _CUES or ((in_town or located) and not _is_year(word)):
         return first, last
+    return None
+
+
+def _with_postcode(words: Words, index: int) -> tuple[int, int] | None:
+    """Any kind of street, known by the town and postcode after it: "17 Kennedy Row, Tony 2609"."""
+    word, before, after = words[index], words.at(index - 1), words.at(index + 1)
+    if not _is_house_number(word) or before.key in _NUMBERED or before.key in CALENDAR:
+        return None
+    if len(word.key) == 5 and word.gap in (", ", "\n") and after.gap == " ":
+        return (index, index + 1) if _is_proper(before) and _is_foreign(after) else None
+    if not (_is_proper(after) or _is_proper(before)):
+        return None
+    parts = words[index + 1 : _extend(words, index, 1) + 1]
+    line = next((n for n, part in enumerate(parts) if part.gap in (", ", "\n")), len(parts))
+    coded = any(_is_postcode(part) or _POSTCODE_END.fullmatch(part.key) for part in parts[line:])
+    if coded and any(map(_is_foreign, (before, *parts))):
+        return index, index + len(parts)
     return None
 
 
@@ -245,7 +277,7 @@ def _is_foreign(word: Word) -> bool:
     unusual = max(entry.place, entry.uncased) >= -2 or not word.text.isascii()
     if not _is_proper(word) or word.acronym or len(word.key) < 4 or entry.flags & Kind.REGION:
         return False
-    return not entry.known or (unusual and entry.ordinary < 2)
+    return not entry.known or (unusual and entry.ordinary < 2 and word.key != "pence")
 
 
 def _extend(words: Words, edge: int, step: int) -> int:
@@ -286,7 +318,8 @@ def _is_abbreviated(left: Word, right: Word) -> bool:
     """Whether the full stop between two words is inside an address and ends no sentence."""
     if right.key in FUNCTION_WORDS and right.key != "o":
         return False
-    short = len(left.key) == 1 or (len(left.key) <= 4 and left.key in _ADDRESS_WORDS)
+    short = len(left.key) == 1 or (len(left.key) <= 5 and left.key in _ADDRESS_WORDS)
+    short = short or left.key.endswith("str")
     return short or right.gap != ". " or right.key in _UNITS or (left.numeric and _is_proper(right))
 
 

@@ -1,5 +1,6 @@
 """Presidio's analyzer, assembled from the gateway's own recognizers for one set of rules."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
@@ -15,7 +16,7 @@ from gateway.privacy.findings import Shape
 from gateway.privacy.lexicon import Lexicon
 from gateway.privacy.masking import Span
 from gateway.privacy.names import find_names
-from gateway.privacy.normal import views
+from gateway.privacy.normal import View, literal_views, views
 from gateway.privacy.places import find_places
 from gateway.privacy.rules import DENIED_TERM, SCRIPTS, UNCOVERED_SCRIPT, Scrubbing
 from gateway.privacy.shapes import SHAPES, uncovered_script
@@ -67,6 +68,7 @@ class Analyzer:
 
     def __init__(self, rules: Scrubbing) -> None:
         self._thresholds = {entity: rules.threshold_for(entity) for entity in rules.sought}
+        self._custom = [pattern.entity for pattern in rules.patterns]
         self._allowed = _terms("", rules.allow) if rules.allow else None
         self._engine = AnalyzerEngine(
             registry=RecognizerRegistry(list(_recognizers(rules)), supported_languages=[_LANGUAGE]),
@@ -79,19 +81,26 @@ class Analyzer:
             raise SetupError(f"no recognizer finds {', '.join(sorted(missing))}")
 
     def find(self, text: str) -> Iterator[Span]:
-        for view in views(text):
-            allowed = {
-                index
-                for span in (self._allowed.find(view.text) if self._allowed else ())
-                for index in range(span.start, span.end)
-            }
-            for found in self._engine.analyze(view.text, _LANGUAGE, list(self._thresholds)):
-                entity = found.entity_type
-                if found.score < self._thresholds[entity]:
-                    continue
-                # An allowed word doesn't shelter a longer name or address that it is part of.
-                if entity == DENIED_TERM or not allowed.issuperset(range(found.start, found.end)):
-                    yield Span(entity, *view.original(found.start, found.end), found.score)
+        plain = views(text)
+        for view in plain:
+            yield from self._find(view, list(self._thresholds))
+        if self._custom and plain[0].text != text:
+            for view in literal_views(text):
+                yield from self._find(view, self._custom)
+
+    def _find(self, view: View, entities: list[str]) -> Iterator[Span]:
+        allowed = {
+            index
+            for span in (self._allowed.find(view.text) if self._allowed else ())
+            for index in range(span.start, span.end)
+        }
+        for found in self._engine.analyze(view.text, _LANGUAGE, entities):
+            entity = found.entity_type
+            if found.score < self._thresholds[entity]:
+                continue
+            # An allowed word doesn't shelter a longer name or address that it is part of.
+            if entity == DENIED_TERM or not allowed.issuperset(range(found.start, found.end)):
+                yield Span(entity, *view.original(found.start, found.end), found.score)
 
 
 def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
@@ -130,7 +139,10 @@ def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
 
 def _terms(entity: str, terms: Sequence[str]) -> Shape:
     """Match whole terms in any case, read as plainly as the text is."""
-    plain = [views(term.strip())[0].text.replace("\n", " ") for term in terms]
+    # Decomposing a term drops its accents, so it also matches when typed without them.
+    spellings = {unicodedata.normalize(form, term) for term in terms for form in ("NFC", "NFD")}
+    spaced = {" ".join(views(spelling)[0].text.split()) for spelling in spellings}
+    plain = {term.replace(" ", gap) for term in spaced for gap in (" ", "\n", "-", "_")}
     pattern = r"(?:(?<![^\W_])|(?=\p{Han}))\L<terms>(?:(?![^\W_])|(?<=\p{Han}))"
     flags = regex.IGNORECASE | regex.FULLCASE
     return Shape(entity, regex.compile(pattern, flags, terms=plain), 1.0, trusted=False)

@@ -33,16 +33,17 @@ class View(msgspec.Struct, frozen=True):
 
 def views(text: str) -> list[View]:
     """Each way of reading `text`; whatever is found in any of them is masked."""
-    plain = _plain(text, hidden_as="")
+    plain = _plain(text, hidden_as="", boundaries=True)
     found = [plain]
     # A hidden character may split a word, or may stand for the space between two.
     if _HAS_HIDDEN.search(text):
-        found.append(_plain(text, hidden_as=" "))
+        found.append(_plain(text, hidden_as=" ", boundaries=True))
     gaps = {
         index
         for match in _SPELLED_OUT.finditer(plain.text, concurrent=False)
         for index in range(match.start() + 1, match.end(), 2)
-        if plain.origins[index + 1] - plain.origins[index] == 1
+        # Between letters, a wider gap is the one that parts two words.
+        if plain.origins[index + 1] - plain.origins[index] == 1 or not match[0].isascii()
     }
     if gaps:
         kept = [index for index in range(len(plain.text)) if index not in gaps]
@@ -51,11 +52,16 @@ def views(text: str) -> list[View]:
     return found
 
 
+def literal_views(text: str) -> list[View]:
+    """The text as typed and with no spaces added, which is how a policy's author thinks of it."""
+    return [View(text, range(len(text) + 1)), _plain(text, hidden_as="", boundaries=False)]
+
+
 def _meet(han: str, other: str) -> bool:
     return "\u3400" <= han <= "\u9fff" and other.isascii() and other.isalnum()
 
 
-def _plain(text: str, hidden_as: str) -> View:
+def _plain(text: str, hidden_as: str, boundaries: bool) -> View:
     if not _IRREGULAR.search(text, concurrent=False):
         return View(text, range(len(text) + 1))
     characters, origins = [], []
@@ -65,7 +71,7 @@ def _plain(text: str, hidden_as: str) -> View:
             if character == last == " ":
                 continue
             # Chinese has no spaces, and patterns need a word boundary around numbers.
-            if _meet(last, character) or _meet(character, last):
+            if boundaries and (_meet(last, character) or _meet(character, last)):
                 characters.append(" ")
                 origins.append(index)
             characters.append(last := character)
@@ -82,4 +88,6 @@ def _simplify(character: str, hidden_as: str) -> str:
         return ""
     if (digit := unicodedata.digit(character, None)) is not None:
         return str(digit)
-    return unicodedata.normalize("NFKC", character).replace("‐", "-")
+    # A few ligatures stand for a whole phrase, and would multiply the text's length.
+    expanded = unicodedata.normalize("NFKC", character)
+    return expanded.replace("‐", "-") if len(expanded) <= 3 else character

@@ -9,29 +9,40 @@ ENTITIES = ("PHONE_NUMBER", "CREDIT_CARD", "IBAN_CODE", "NATIONAL_ID", "ACCOUNT_
 
 _NUMBER_WORD = r"(?:numbers?|num|nbr|no|nr|id|identifier|ref|reference)"
 _LABELS = {
-    "NATIONAL_ID": r"""ss[n#]|social(?:[ ](?:security|insurance))?|sin|nino|ni|national[ ](?:insurance|id|identity)
-        |passport|(?:driv(?:er'?s?|ing)[ ])?licen[cs]e(?=[ ](?:n|id|is|\#)|:)|driv(?:er'?s?|ing)[ ]licen[cs]e|dl
-        |i?tin|ein|tax(?:payer)?(?=[ ](?:id|n|file))|tfn|utr|aadhaa?r|pan|nric|hkid|dni|nie|cpf|curp|bsn|pesel
+    "NATIONAL_ID": r"""ss[n#]|social(?:[ ](?:security|insurance))?|sin|nino|ni
+        |national[ ](?:insurance|id|identity)
+        |passport|(?:driv(?:er'?s?|ing)[ ])?licen[cs]e(?=[ ](?:n|id|is|\#)|:)
+        |driv(?:er'?s?|ing)[ ]licen[cs]e|dl
+        |i?tin|ein|tax(?:payer)?(?=[ ](?:id|n|file))|tfn|utr|aadhaa?r|pan|nric|hkid|dni|nie|cpf|curp
+        |bsn|pesel
         |nhs|medicare|medicaid|(?:identity|id)[ ]card|emirates[ ]id|(?:licen[cs]e|number)[ ]plate
         |身份证|身份證|护照|護照|社保卡?|驾驶证|驾照|证件|医保卡?""",
     "CREDIT_CARD": r"card|cc|visa|mastercard|amex|信用卡|银行卡|銀行卡|卡|尾",
     "IBAN_CODE": r"iban",
     "PHONE_NUMBER": r"""(?:tele|cell)?phone|tel|ph|mobile|mob|cell|fax|whatsapp|desk|landline|ext
-        |(?:call|text|ring|reach|contact|dial)(?:[ ](?:me|him|her|us|them))?(?:[ ]back)?(?:[ ](?:on|at))?
+        |(?:call|text|ring|reach|contact|dial)(?:[ ](?:me|him|her|us|them))?(?:[ ]back)?(?:[ ](?:on
+        |at))?
         |电话|電話|手机|手機|传真|联系方式""",
     "ACCOUNT_NUMBER": r"""accounts?|acct?|a/c|customer|cust|client|patient|pt|member(?:ship)?|mrn
-        |medical[ ]record|chart|subscriber|employee|emp|staff|badge|student|user|claim(?:ant)?|loan|mortgage
+        |medical[ ]record|chart|subscriber|employee|emp|staff|badge|student|user|claim(?:ant)?|loan
+        |mortgage
         |policyholder|beneficiary|insured|insurance|sort[ ]code|routing|bsb|checking|savings|vin|id
-        |(?:my|his|her|their|our|insurance|life|auto|car|home|health|motor|'s)[ ](?:policy|case|reference)
-        |(?:policy|case|record|hospital|plan|group|prescription|rx|admission|contract)(?=[ ]?(?:n[uobr]|id|\#))
+        |(?:my|his|her|their|our|insurance|life|auto|car|home|health|motor|'s)[ ](?:policy|case
+        |reference)
+        |(?:policy|case|record|hospital|plan|group|prescription|rx|admission
+        |contract)(?=[ ]?(?:n[uobr]|id|\#))
         |policy(?=[ :]{1,2}[a-z-]{0,8}\d{6})
-        |[账帐賬帳][号號户戶]|客户|客戶|会员|會員|保单|保單|病历|病歷|病案|住院|门诊|患者|工号|学号|理赔|微信""",
+        |[账帐賬帳][号號户戶]|客户|客戶|会员|會員|保单|保單|病历|病歷|病案|住院|门诊|患者|工号|学号
+        |理赔|微信""",
 }
+_ANY_LABEL = "|".join(f"(?<{entity}>{label})" for entity, label in _LABELS.items())
 _LABELLED = compiled(
-    rf"""(?:(?<![a-z])|(?='))(?:{"|".join(f"(?<{name}>{label})" for name, label in _LABELS.items())})
+    rf"""(?:(?<![a-z])|(?='))(?:{_ANY_LABEL})
     (?<link>(?:[ \n:=\#.,_"'(是为為-]|[编編]?[号號][码碼]?
-      |(?<![a-z])(?:{_NUMBER_WORD}|is|was|s|ending|ends|in|with|last|four|4(?=[ ]d)|digits)(?![a-z])){{0,12}})
-    (?<value>(?:(?-i:[A-Z]{{1,4}})[ ](?=\d{{4}})|(?<![a-z])[a-z]{{1,10}}[-/]?(?:[a-z]{{1,5}}[-/])?|[+(]{{1,2}})?
+      |(?<![a-z])(?:{_NUMBER_WORD}|is|was|s|ending|ends|in|with|last|four|4(?=[ ]d)
+      |digits)(?![a-z])){{0,12}})
+    (?<value>(?:(?-i:[A-Z]{{1,4}})[ ](?=\d{{4}})|(?<![a-z])[a-z]{{1,10}}[-/]?(?:[a-z]{{1,5}}[-/])?
+    |[+(]{{1,2}})?
       \d[a-z\d]{{0,34}}+(?:[-/.][a-z\d]{{1,12}}+|\)?[ ]\(?[a-z]?\d{{2,}}+[a-z]?\b){{0,8}})"""
 )
 _SAYS_NUMBER = compiled(rf"\b{_NUMBER_WORD}\b|\#|[号號]|end|digits|\bmrn|\bssn")
@@ -41,7 +52,8 @@ _PREFIXED = compiled(
 )
 
 _RUN = compiled(
-    r"(?:\+[ ]?)?\(?\d++(?:(?:[ ]?[-./_·•*][ ]?|[ ]?\(|\)[ -]?|[ \n])\d++)*+(?:[ ]?(?:x|ext\.?)[ ]?\d{1,6})?"
+    r"""(?:\+[ ]?)?\(?\d++(?:(?:[ ]?[-./_·•*][ ]?|[ ]?\(|\)[ -]?|[ \n])\d++)*+
+    (?:[ ]?(?:x|ext\.?)[ ]?\d{1,6})?"""
 )
 _YEAR = r"(?:19|20)\d\d"
 _DAY = r"(?:[0-2]?\d|3[01])"
@@ -49,14 +61,16 @@ _ORDINARY = rf"""(?>
       {_YEAR}[-/.]{_DAY}[-/.]{_DAY}\b | {_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d)\b(?![-/.]\d)
     | {_YEAR}(?:0[1-9]|1[0-2])[0-3]\d\b
     | {_YEAR}[ ]?[-/][ ]?(?:{_YEAR}|\d\d)\b(?!-\d) | {_YEAR}/\d{{1,4}}\b | \d{{1,4}}/{_YEAR}\b
-    | (?!\d\d(?:\.\d\d){{3}})[1-9]?\d(?:\.\d\d?){{2,5}}\b | \d{{1,9}}\.\d\d?\b(?!\.\d) | \d\.\d++(?!\.\d)
-    | [1-9]\d{{0,2}}(?:[ .]\d{{3}}){{0,2}}[ .]000\b | [1-9]\d{{0,3}}0000++\b | [1-9]\d{{0,3}}00[ ]?-[ ]?\d{{1,4}}00\b
+    | (?!\d\d(?:\.\d\d){{3}})[1-9]?\d(?:\.\d\d?){{2,5}}\b | \d{{1,9}}\.\d\d?\b(?!\.\d)
+    | \d\.\d++(?!\.\d)
+    | [1-9]\d{{0,2}}(?:[ .]\d{{3}}){{0,2}}[ .]000\b | [1-9]\d{{0,3}}0000++\b
+    | [1-9]\d{{0,3}}00[ ]?-[ ]?\d{{1,4}}00\b
     | {_YEAR}\b
     )"""
 _SMALL = r"(?:[ (/)-]{1,3}\d{1,3}\b)"
 _ALL_ORDINARY = compiled(
     rf"\(?(?:\d{{1,3}}[ (/)-]{{1,3}})?{_ORDINARY}(?:[ \n(/).-]{{1,3}}{_ORDINARY}){{0,12}}{_SMALL}?"
-    rf"|\(?\d{{1,4}}(?:\)?[ ]?\(\d\d?)+"
+    rf"|\(?\d{{1,4}}(?:\)?[ ]?\(\d\d?)+|[1-9]\d?-\d\d?(?:[ ]\d\d?-\d\d?)*"
 )
 _ROUND = compiled(
     rf"(?:fy|q\d[ -]?)?{_YEAR}(?:[-/]\d+)*|[1-9]\d{{0,2}}00+|\d+\.\d\d?|\d+-?[a-z]{{2,}}.*"
@@ -64,15 +78,21 @@ _ROUND = compiled(
 _CURRENCY = r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|aed|cny|rmb|inr|jpy|chf|cad|aud|rs))"
 _AFTER_CURRENCY = compiled(rf"(?r){_CURRENCY}\.?[ ]?\Z")
 _UNIT = compiled(
-    rf""",\d{{3}}\b|[ ]?(?:{_CURRENCY}|[%元万亿円年]|(?:dollars?|euros?|pounds?|yuan|dirhams?|rupees?|shares|units
+    rf""",\d{{3}}\b|[ ]?(?:{_CURRENCY}|[%元万亿円年]
+    |(?:dollars?|euros?|pounds?|yuan|dirhams?|rupees?|shares|units
     |bytes|mg|ml|kg|days|hours|times|miles|people|patients|customers)\b)"""
 )
 _AFTER_REFERENCE = compiled(
-    rf"""(?r)(?:\b(?:procedure|form|rule|section|article|chapter|clause|paragraph|regulation|directive
-    |circular|notice|bulletin|standard|document|doc|sop|kb|error|err|code|status|version|release|build
-    |iso|iec|rfc|isbn|issn|doi|pmid|ndc|cve|nct|isin|cusip|lei|patent|part|model|product|sku|guideline|memo
-    |policy|manual|template|schedule|annex|table|page|law|act|decree|resolution|docket|ticket|issue|reference|ref
-    )s?(?:[ .:\#(-]|{_NUMBER_WORD}){{0,6}}(?:[a-z]{{1,5}}-?)?|\b(?:0x|rs)|[第§][ ]?|(?:错误码|代码|文号|编号)[ :]*)\Z"""
+    rf"""(?r)(?:\b(?:procedure|form|rule|section|article|chapter|clause|paragraph|regulation
+    |directive
+    |circular|notice|bulletin|standard|document|doc|sop|kb|error|err|code|status|version|release
+    |build
+    |iso|iec|rfc|isbn|issn|doi|pmid|ndc|cve|nct|isin|cusip|lei|patent|part|model|product|sku
+    |guideline|memo
+    |policy|manual|template|schedule|annex|table|page|law|act|decree|resolution|docket|ticket|issue
+    |reference|ref
+    )s?(?:[ .:\#(-]|{_NUMBER_WORD}){{0,6}}(?:[a-z]{{1,5}}-?)?|\b(?:0x|rs)|[第§][ ]?
+    |(?:错误码|代码|文号|编号)[ :]*)\Z"""
 )
 _CODE_PREFIX = compiled(r"(?r)\b[a-z][a-z\d]{1,9}[-_/]\Z|[a-z]{2}\Z")
 _GLUED = compiled(r"(?r)[a-z]{0,12}\Z")
@@ -120,13 +140,12 @@ def _unlabelled(text: str) -> Iterator[Span]:
         before = text[max(0, start - _CONTEXT) : start]
         glued = len(_GLUED.search(before)[0])  # type: ignore[index]
         reference = _AFTER_REFERENCE.search(before)
+        coded = _CODE_PREFIX.search(before) and (digits < 9 or not run.isdigit())
         if _PHONE.match(run) and digits <= 15 and not glued:
             entity, score = "PHONE_NUMBER", 0.9
         elif _CARD.fullmatch(run) and not (reference and run.startswith("97")):
             entity, score = "CREDIT_CARD", 0.9
-        elif digits < 14 and (reference or _is_amount(text, start, end)):
-            continue
-        elif _CODE_PREFIX.search(before) and (digits < 9 or (digits < 13 and not run.isdigit())):
+        elif digits < 14 and (reference or coded or _is_amount(text, start, end)):
             continue
         elif digits >= 14:
             entity, score = "CREDIT_CARD" if digits <= 19 else "ACCOUNT_NUMBER", 0.8

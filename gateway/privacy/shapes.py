@@ -19,29 +19,35 @@ _FULL_DATE = rf"""(?<![\w.])(?:
       {_YEAR}{_SEPARATOR}\d\d?{_SEPARATOR}\d\d?(?!\d)
     | \d\d?{_SEPARATOR}\d\d?{_SEPARATOR}{_YEAR}
     | \d\d?/\d\d?/\d\d(?!\d) | \d\d-\d\d-\d\d(?![\d-])
-    | {_DAY}(?:[ ]of)?[-/. ]{{0,2}}{_MONTH}(?:[-/, ]{{0,2}}(?:{_YEAR}|'?\d\d\b))?
-    | {_MONTH}[-/ ]?(?:the[ ])?{_DAY}(?:[-/, ]{{1,2}}(?:{_YEAR}|'\d\d\b))?
+    | {_DAY}(?:[ ]of)?[-/. ]{{0,2}}
+      (?!(?<=\d[ ])(?-i:may)[ ](?:be|have|not|help|cause|apply|need)\b){_MONTH}
+      (?:[-/, ]{{0,2}}(?:{_YEAR}|'?\d\d\b))?
+    | {_MONTH}(?:[-/ ]|(?<=\.))(?:the[ ])?{_DAY}(?:[-/, ]{{1,2}}(?:{_YEAR}|'\d\d\b))?
     | {_YEAR}[-/, ]{{1,2}}{_MONTH}[-/ ]{_DAY}
     ) | (?:{_HAN_NUMBER}[ ]?年[ ]?)?{_HAN_NUMBER}[ ]?月[ ]?{_HAN_NUMBER}[ ]?[日号號]"""
 _BIRTH_DATE = rf"""(?:{_FULL_DATE} | \d\d?[-/. ]\d\d?[-/. ]\d{{2,4}}\b | \d{{4}}[ ]\d\d[ ]\d\d\b
     | \d\d?/\d{{1,4}}\b | \d{{6,8}}\b | {_MONTH},?[ ]{_YEAR}
     | \d{{4}}[ ]?年[ ]?\d\d?[ ]?月
     | (?:[a-z]{{6}}[- ])?[a-z]{{3,9}}(?:st|nd|rd|th)[ ]of[ ]{_MONTH}(?:,?[ ]{_YEAR})?)"""
-_BIRTH = r"""(?:\b(?:d\.?[ ]?o\.?[ ]?b|born|birth[ ]?(?:date|day)|b-?day|(?:date|day)[ _]of[ _]birth)
+_BIRTH = r"""(?:\b(?:d\.?[ ]?o\.?[ ]?b|born|birth[ ]?(?:date|day)|b-?day
+    |(?:date|day)[ _]of[ _]birth)
     (?![a-z])|\bb\.|出生|生日|生于|生於)"""
 # "Born before 6 April 1951" is a rule's cut-off and nobody's birthday.
 _NO_CUT_OFF = r"(?:(?!\b(?:before|after|between|since|prior|from|until)\b)[^\d?!;])"
 
 _AT = r"(?:[ ]?@[ ]?|[ ]?[\[({<]at[\])}>][ ]?)"
 _DOT = r"(?:\.|[ ]\.[ ]?|[ ]?[\[({<]dot[\])}>][ ]?|[ ]dot[ ])"
-_MAILBOX = r"(?<![\w%+'-])[\w%+'=&#$!*~-]{1,64}+"
+_MAILBOX = r"(?<![\w%+'=&#$!*~-])[\w%+'=&#$!*~-]++"
 _LABEL = r"[\w-]{1,63}+"
 
-_SECRET_NAME = r"""(?:pass(?:word|wd|code|phrase|[ ]word|[ ]phrase)|(?<![a-z])(?:pwd?|pass)|secret|token
-    |(?:api|access|secret|private|licen[cs]e|recovery)[ _-]?key|credentials?|密码|密碼|口令|密钥|令牌)"""
+_SECRET_NAME = r"""(?:pass(?:word|wd|code|phrase|[ ]word|[ ]phrase)|(?<![a-z])(?:pwd?|pass)|secret
+    |token
+    |(?:api|access|secret|private|licen[cs]e|recovery)[ _-]?key|credentials?|密码|密碼|口令|密钥
+    |令牌)"""
 _PASSWORD = r"(?:pass(?:word|wd|code|phrase)|\bpwd?)"
 _SECRET_TRIGGER = compiled(r"pass|pw|secret|token|key|credential|密|令")
-_STATE = r"""(?:\w+(?:ed|ing|ly|ble)|not|no|too|very|so|a|an|the|in|on|at|to|about|still|now|being|due
+_STATE = r"""(?:\w+(?:ed|ing|ly|ble)|not|no|too|very|so|a|an|the|in|on|at|to|about|still|now|being
+    |due
     |wrong|weak|strong|invalid|incorrect|correct|valid|lost|stolen|reset|forgotten|secure|safe|old
     |short|long|same|right|fine|ok|good|bad|blank|empty|case|what|how|where|when|why|who|can|is
     |minimum|maximum|rules?|policy|requirements?|length|must|should|and|or|it|my|that)\b"""
@@ -50,10 +56,19 @@ _UNLIKE_A_WORD = r"""(?!(?:v|erc-?|sha-?|aes-?|rsa-?|fy|iso|oauth)\d|\d+-[a-z]{3
     (?=\S{0,64}[a-z])(?=\S{0,64}(?:\d|[!@#$%^&*_+]\S|[a-z][@#$%^&*]))\S{5,}"""
 
 
-def _borrowed(entity: str, recognizer: type[PatternRecognizer], least: float) -> list[Shape]:
+# "Rule 8.2.1.3" is no IP address, though "rule 203.0.113.7" is.
+_NUMBERED_PART = (
+    r"(?!(?<=\b(?:rules?|sections?|clauses?|paragraphs?|articles?|version|release) )"
+    r"(?:\d\d?\.){3}\d\d?\b)"
+)
+
+
+def _borrowed(
+    entity: str, recognizer: type[PatternRecognizer], least: float, guard: str = ""
+) -> list[Shape]:
     """The patterns that Presidio scores at `least` or more, without their validators."""
     return [
-        Shape(entity, regex.compile(pattern.regex, regex.IGNORECASE), 0.8, _DIGIT)
+        Shape(entity, regex.compile(guard + pattern.regex, regex.IGNORECASE), 0.8, _DIGIT)
         for pattern in recognizer.PATTERNS  # type: ignore[attr-defined]
         if pattern.score >= least
     ]
@@ -87,7 +102,8 @@ SHAPES = (
         "IBAN_CODE",
         r"""(?<![a-z\d])(?!fy)[a-z]{2}[ ]?\d\d
         (?: (?=(?:[a-z]*+\d){7})[a-z\d]{11,30}
-          | [ -]?[a-z\d]{4}(?:[ -]?(?=[a-z]{0,3}\d)[a-z\d]{4}){2,7}(?:[ -]?(?=[a-z]{0,2}\d)[a-z\d]{1,3})?
+          | [ -]?[a-z\d]{4}(?:[ -]?(?=[a-z]{0,3}\d)[a-z\d]{4}){2,7}
+            (?:[ -]?(?=[a-z]{0,2}\d)[a-z\d]{1,3})?
             (?<=(?:\d[ a-z-]{0,6}){11})
         )(?![a-z\d])""",
         1.0,
@@ -98,7 +114,8 @@ SHAPES = (
         | \d{6}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dx] | \d{3}\.\d{3}\.\d{3}-\d\d
         | [a-z]{2}[ ]?\d\d[ ]?\d\d[ ]?\d\d[ ]?[a-d](?<![ ]a) | [a-z]{1,2}\d{6}\([\da]\)
         | [a-z]{6}\d\d[a-z]\d\d[a-z]\d{3}[a-z] | [a-z9]{5}\d{6}[a-z9]{2}\d[a-z]{2}
-        | [a-z]{4}\d{6}[hm][a-z]{5}[a-z\d]\d | [stfgmxyz]\d{7}[a-z] | \d{8}-?[a-z]
+        | [a-z]{4}\d{6}[hm][a-z]{5}[a-z\d]\d | [stfgmxyz]\d{7}[a-z]
+        | [a-z]{2}\d{6}[a-z] | \d{8}-?[a-z]
         )(?!\w)""",
         0.9,
     ),
@@ -120,7 +137,7 @@ SHAPES = (
         |N[CDEHJMVY]|O[HK]|PA|RI|S[CD]|T[NX]|UT|V[AT]|W[AIVY]))[ ]\d{5}(?:-\d{4})?\b""",
         0.7,
     ),
-    *_borrowed("IP_ADDRESS", presidio.IpRecognizer, 0.6),
+    *_borrowed("IP_ADDRESS", presidio.IpRecognizer, 0.6, guard=_NUMBERED_PART),
     *_borrowed("IP_ADDRESS", presidio.MacAddressRecognizer, 0.6),
     _shape("IP_ADDRESS", r"\b\d{1,3}(?:(?:[ ]\.[ ]|\[\.\])\d{1,3}){3}\b", 0.8),
     _shape("CREDIT_CARD", r"(?<!\w)(?:\d{4,6}[ -]?)?(?:[x*•]{4,}+[ -]?){1,3}\d{4}\b", 0.8),
@@ -128,14 +145,16 @@ SHAPES = (
     _shape("DATE_OF_BIRTH", rf"{_BIRTH}(?:[ :]|is\b|in\b){{1,4}}(?<value>{_YEAR})", 0.6),
     _shape(
         "DATE_OF_BIRTH",
-        rf"(?<value>{_BIRTH_DATE})[ (]{{0,2}}(?:出生|生(?!效)|dob\b|is[ ]\w+[ ](?:dob|birth|date[ ]of[ ]b))",
+        rf"""(?<value>{_BIRTH_DATE})[ (]{{0,2}}
+        (?:出生|生(?!效)|dob\b|is[ ]\w+[ ](?:dob|birth|date[ ]of[ ]b))""",
         0.9,
         compiled("生|dob|birth"),
     ),
     _shape("DATE", _FULL_DATE, 0.85, compiled(r"[\d月]")),
     _shape(
         "SECRET",
-        rf"""{_SECRET_NAME}["']?(?:[ :=是为為-]|\b(?:is|was|to|as|of|now|reset|set|changed)\b){{1,8}}
+        rf"""{_SECRET_NAME}["']?(?:[ :=是为為-]
+        |\b(?:is|was|to|as|of|now|reset|set|changed)\b){{1,8}}
         (?<value>{_UNLIKE_A_WORD} | \d{{5,}}\b | (?<=[:=是为為s][ ]?)\d{{4}}\b)""",
         0.9,
         _SECRET_TRIGGER,
@@ -143,10 +162,12 @@ SHAPES = (
     _shape(
         "SECRET",
         rf"""{_PASSWORD}(?:
-          ["']?[ ]?(?:[:=]|is\b|was\b|to\b)?[ ]?(?<value>"[^"]{{1,200}}"|“[^”]{{1,200}}”|(?<!\w)'[^']{{1,200}}')
+          ["']?[ ]?(?:[:=]|is\b|was\b|to\b)?[ ]?
+          (?<value>"[^"]{{1,200}}"|“[^”]{{1,200}}”|(?<!\w)'[^']{{1,200}}')
         | [ ]?(?:is[ ]?)?[:=][ ]?(?!{_STATE})(?<value>\S+)
         | (?<=\b(?:my|his|her|their|our|the|new|old|admin)[ ](?:\w+[ ])?\w+)[ ](?:is|was)[ ]
-          (?!{_STATE})(?<value>(?<=phrase[ ]\w+[ ])[^,.?!\n]{{1,100}} | \S+)
+          (?<value>(?!{_STATE}(?![ ]\w+[ ]\w+[ ]\w))(?<=phrase[ ]\w+[ ])[^,.?!\n]{{1,100}}
+                   | (?!{_STATE})\S+)
         | [ ]for[ ](?:\S{{1,64}}[ ]){{1,3}}is[ ](?<value>{_UNLIKE_A_WORD})
         ) | (?:{_SECRET_NAME}["']?[ ]?=[ ]?|密[码碼][ :是为為]{{1,3}}(?=[a-z]))(?<value>[!-~]{{4,}})""",
         0.8,
@@ -154,7 +175,8 @@ SHAPES = (
     ),
     _shape(
         "SECRET",
-        r"""(?:\b(?:pin|cv[vc]2?|otp|(?:security|verification|one-time|2fa|mfa|access)[ ]code)|验证码)
+        r"""(?:\b(?:pin|cv[vc]2?|otp|(?:security|verification|one-time|2fa|mfa|access)[ ]code)
+        |验证码)
         (?:[ :=#是为]|\b(?:is|was|to|number|code)\b){0,8}(?<value>\d(?:[ -]?\d){2,7})\b""",
         0.9,
     ),
@@ -163,8 +185,10 @@ SHAPES = (
         r"""-----BEGIN[ A-Z]{1,30}KEY-----(?s:.*?)(?:-----END[ A-Z]{1,30}-----|\Z)
         | ://(?<value>[^\s/:@]{0,64}:[^\s/]{1,128})@
         | \b(?:bearer|basic)[ ](?<value>(?=\S{0,64}[\d=])[\w.+/=~-]{12,})
-        | (?<![\w-])(?:(?-i:eyJ)[\w-]{8,}(?:\.[\w-]*){0,4} | (?-i:A[KS]IA[A-Z\d]{12,}|AIza[\w-]{20,})
-          | (?:[spr]k|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm|whsec)[_-](?=[\w-]{0,64}\d|\w{20})[\w-]{10,}
+        | (?<![\w-])(?:(?-i:eyJ)[\w-]{8,}(?:\.[\w-]*){0,4}
+        | (?-i:A[KS]IA[A-Z\d]{12,}|AIza[\w-]{20,})
+          | (?:[spr]k|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm|whsec)[_-]
+            (?=[\w-]{0,64}\d|\w{20})[\w-]{10,}
           | [\da-f]{32,}\b)""",
         0.95,
         None,
@@ -173,10 +197,10 @@ SHAPES = (
     _shape(
         "SECRET",
         r"""(?<![\w+/=-])(?=[\w+/=-]{20})
-        (?=(?-i:(?:[\w+/=-]{0,12}?(?>[a-z][A-Z\d]|\d[A-Za-z]|[A-Z]\d)){6}+))(?=\S{0,40}?[a-z\d]{12})
-        (?=\S{0,40}\d)[\w+/=-]+
-        | (?<!\S)(?-i:(?=\S{0,30}[a-z])(?=\S{0,30}[A-Z]))(?=\S{0,30}\d)(?=\S{1,30}[!#$%^&*@])
-          (?!\S{0,30}[/(,*])[!-~]{8,32}(?!\S)""",
+        (?=(?-i:(?:[\w+/=-]{0,12}?(?>[a-z][A-Z\d]|\d[A-Za-z]|[A-Z]\d)){6}+))
+        (?=\S{0,40}?[a-z\d]{12})(?=\S{0,40}\d)[\w+/=-]+
+        | (?<!\S)(?-i:(?=\S{0,30}[a-z])(?=\S{0,30}[A-Z]))(?=\S{0,30}\d)(?=\S{0,30}[!\#$%^&*@])
+          (?!\S{0,30}[/,=]|\*\*|\#|\S{1,8}\*\d)[!-~]{8,32}(?!\S)""",
         0.6,
         _DIGIT,
     ),

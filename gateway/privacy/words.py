@@ -9,8 +9,11 @@ from gateway.privacy.lexicon import Entry, Kind, Lexicon, fold
 _TOKEN = re.compile(r"(?:[OoDd]'(?=[^\W\d_]{3}))?[^\W_]+(?:'[^\W\d_]{1,12})?")
 _CONTRACTION = re.compile(r"'(?:s|ll|d|ve|re|m)$", re.IGNORECASE)
 _TWO_WORDS = re.compile(r"([A-Za-z][a-z]{2,})([A-Z][a-z]+)")
+_ENGLISH_ACCENTS = str.maketrans("àâçéèêïôû", "aaceeeiou")
+_POSSESSIVE = re.compile(r" ?' ?[sS]\b")
 _SENTENCE_BREAK = re.compile(r"[.?!:\n\"“]")
 _NOT_A_WORD = Entry(-9, -9, -9, 0, 0)
+_IRISH_SURNAME = Entry(4, 4, -4, -4, Kind.SURNAME)
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -79,9 +82,25 @@ def _describe(token: str, key: str, lexicon: Lexicon) -> Entry:
     if not (letters.isalpha() and letters.isascii() and 1 < len(letters) < 40):
         return _NOT_A_WORD
     entry = lexicon.look_up(letters)
+    if key.startswith("o'") and key != "o'clock":
+        return _IRISH_SURNAME
+    # English keeps few accents, so "Bašić" is not "basic".
+    if entry.ordinary >= 0 and not token.lower().translate(_ENGLISH_ACCENTS).isascii():
+        return msgspec.structs.replace(entry, capitalised=0, uncased=-1, ordinary=-1, known=False)
+    # "Johns claim", with the apostrophe left out.
+    if (
+        token.endswith("s")
+        and not token[:-1].isupper()
+        and entry.ordinary < 0
+        and entry.uncased < 1
+        and len(letters) > 4
+    ):
+        owner = lexicon.look_up(letters[:-1])
+        if owner.flags & Kind.COMMON_GIVEN and owner.ordinary <= -3:
+            return owner
     if joined := _TWO_WORDS.fullmatch(token):
         given, surname = (lexicon.look_up(part.lower()) for part in joined.groups())
-        if given.flags & Kind.GIVEN and min(given.capitalised, surname.capitalised) > 0:
+        if given.flags & Kind.GIVEN and min(given.uncased, surname.uncased) > 0:
             return surname
     return entry
 
@@ -108,7 +127,7 @@ def read_words(text: str, lexicon: Lexicon) -> Words:
                 start=start,
                 end=start + len(token),
                 gap=gap,
-                possessive=ending is not None and ending[0].lower() == "'s",
+                possessive=_POSSESSIVE.match(text, start + len(token)) is not None,
                 opens=opens,
                 proper=token[0].isupper() and not (upper or opens or headline),
                 acronym=upper and has_lower,

@@ -1,0 +1,287 @@
+"""Model-written questions of the kind that a bank, an insurer or a hospital gets.
+
+In `PERSONAL`, each part between « and » must be masked, as the entity that heads its group.
+"""
+
+PERSONAL = {
+    "PERSON": """
+        overdraft limit for «MARLENE OKAFOR»
+        can «priya raghunathan» approve this
+        is «will smith» eligible for parental leave
+        «Hope Green» wants to close her savings account
+        does «Grace Young» qualify for a fee waiver
+        can «Mark Price» sign off on expenses
+        ask «Bill» about the travel policy
+        «OKAFOR, MARLENE» overdraft history
+        claim status for «Nguyen, Thi Lan»
+        «Weber, T». missed two payments
+        «J. R. Whitfield» asked about early repayment
+        refund owed to «t. weber»
+        «José Ñúñez-García» needs a new card
+        is «siobhán o'connor» covered for physio
+        «Łukasz Wójcik» has moved abroad
+        what leave is «oluwaseun adeyemi» entitled to
+        «Mohammed bin Rashid al-Farsi» wire limit
+        «jan van der berg» pension transfer
+        can «wei zhang» open a joint account
+        KYC documents for «Li Na»
+        is «kim min-jun» a politically exposed person
+        «hiroshi tanaka» mortgage rate
+        WHAT IS THE WIRE LIMIT FOR «RAJESH KUMAR»
+        Mrs «Butcher» complained about a fee
+        mr «long» wants a refund
+        dr. «patel» prescribed warfarin, what is the maximum dose
+        patient «thandiwe dlamini» is allergic to penicillin
+        my name is «sunny day» and I lost my card
+        «maria»'s claim was denied, how to appeal
+        what is «Okafor»'s test result
+        my daughter «april» turns 18, is she still covered
+        «April Jones» reported fraud
+        «Will Turner» called about his mortgage
+        loan for «Rose Hill» and «Jack Frost»
+        can «ahmed» work from home
+        «sarah» wants to know about dental cover
+        how do I add «Xiadani Quispe» as a beneficiary
+        escalate to «Tuiasosopo Faleolo»
+        «Ravi Venkataraghavan» salary advance
+        «dmitri khadzhiev» sanctions screening
+        «john smith» has Parkinson's disease
+        «Ｊｏｈｎ Ｓｍｉｔｈ» overdraft
+        «Jo\u200bhn Sm\u200dith» overdraft
+        limit for «john\u200bsmith»
+        limit for «j o h n   s m i t h»
+        limit for «John      Smith»
+        limit for «JohnSmith»
+        open «marlene_okafor».pdf
+        is «Jose\u0301 Garci\u0301a» insured
+        can «okafor» sign the form
+        did «Patel» act within policy
+        «Smith-Jones» loan arrears
+        patient «Okafor»'s disease history
+        Mr «J Butcher» and Mrs «Butcher» joint account
+        «johns» claim was rejected
+        refund for «blessing eze»
+        refund for «min-ji park»
+        refund for «He Xiaoming»
+        refund for «Jordan Lee»
+        «JP O'Malley» pension
+        customer «Young» disputes a charge
+        Overdraft Limit For «Marlene Okafor» Today
+        «李娜»的信用卡额度
+        «约翰·史密斯»的账户
+        «张 伟»的账户
+        «张伟»的账户被冻结了怎么办
+        请问«王小明»可以申请贷款吗
+        患者«欧阳娜娜»的病历在哪里
+        «陳美玲»的保單可以退保嗎
+        «李»先生想提前还款
+        帮我查一下«刘思雨»的理赔进度
+        我叫«高峰»，想办信用卡
+        «赵敏»和«周志强»能开联名账户吗
+        can «黄晓东» approve this
+    """,
+    "STREET_ADDRESS": """
+        send the card to «221B Baker Street, London NW1 6XE» please
+        is «1600 Pennsylvania Ave NW, Washington, DC 20500» in a flood zone
+        she moved to «42 elm street springfield il 62704» and wants statements
+        flood cover for «Flat 3, 17 Mill Lane, Leeds, United Kingdom»
+        valuation of «Hauptstraße 5, 10115 Berlin, Germany»
+        customer lives at «12 rue de la Paix, 75002 Paris»
+        statement went to «PO Box 4471, Tulsa, OK 74159»
+        insure «350 5th Avenue Apt 12B»
+        IS «88 OAK DRIVE» COVERED
+        insure «17 Kennedy Laneway, East Tony, VIC, 2609» today
+        mortgage on «7 Willow Close»
+        update to «Calle de Alcalá 45, 28014 Madrid»
+        我住在«北京市朝阳区建国路88号3栋502室»，能办贷款吗
+        寄到«臺北市大安區忠孝東路四段100號»可以嗎
+    """,
+    "POSTCODE": """
+        branches near «SW1A 1AA»
+        flood risk for zip «94110»
+        is «K1A 0B1» in the service area
+    """,
+    "PHONE_NUMBER": """
+        call «(415) 555-0132» about the claim
+        why was «+44 20 7946 0958» blocked
+        text «07700 900123» the code
+        phone «555-0132» is out of date
+        change «415.555.0132» on file
+        手机号«13812345678»怎么修改
+        is «+91 98765 43210» verified
+    """,
+    "EMAIL_ADDRESS": """
+        mail «t.weber@hr.corp» about leave
+        «ops@host.internal» or «a@b.local» or «x@y.example» bounced
+        write to «jane.doe @ example . com» about leave
+        write to «jane [at] example [dot] com» about leave
+        write to «jane dot doe at example dot com» about leave
+        write to «ｊａｎｅ＠ｅｘａｍｐｌｅ．ｃｏｍ» about leave
+        邮箱«zhang@qq.com»收不到账单
+        is «root@localhost» allowed
+    """,
+    "CREDIT_CARD": """
+        block «4111 1111 1111 1111» now
+        block «4111-1111-1111-1112» now
+        block «４１１１１１１１１１１１１１１１» now
+        block «4111\u200b1111\u200b1111\u200b1111» now
+        block «4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1» now
+        block «4111   1111  2019 2020» now
+        block «4000 0000 0000 0000» now
+        error «3782 822463 10005» declined
+        the card ending in «4242» was stolen
+        block «٤١١١١١١١١١١١١١١١» now
+        卡号«6222021234567890123»被冻结
+    """,
+    "IBAN_CODE": """
+        pay «DE89 3704 0044 0532 0130 00» from savings
+        pay «gb29nwbk60161331926819» from savings
+        pay «NL91 ABNA 0417 1643 01» from savings
+    """,
+    "NATIONAL_ID": """
+        SSN «987-65-4321»
+        ssn «123456789»
+        is «000 12 3456» valid for a loan
+        is «123 - 45 - 6789» valid for a loan
+        is «123–45–6789» valid for a loan
+        NI number «QQ 12 34 56 C» tax code
+        passport no. «X1234567» has expired
+        driver's license «D123-4567-8901» as proof
+        NHS number «943 476 5919» referral
+        aadhaar «2345 6789 0123» for KYC
+        身份证«11010519491231002X»丢了
+        last four of ssn «6789»
+    """,
+    "ACCOUNT_NUMBER": """
+        why is account «12345678» frozen
+        acct #«00419» fees
+        customer ID «C-204981» wants a refund
+        MRN «884213» discharge rules
+        patient number «PT-0042-77» consent
+        member id: «XJH449201873» copay
+        does my policy «HO-4482913» cover hail
+        policy number «POL-2024-001» renewal
+        is policy «88231907» still active
+        sort code «20-45-67» transfer limit
+        refund «CUST-009123» today
+        status of claim «CLM-2024-88121»
+        what happened to «4481920375»
+        保单号«P20240088123»怎么退保
+    """,
+    "DATE_OF_BIRTH": """
+        DOB «03/14/1985» eligibility
+        born on «14 March 1985», when can she retire
+        date of birth is «1985-03-14», which plan
+        his birthday is «March 3rd»
+        d.o.b. «14.03.85» screening
+        出生日期«1985年3月14日»能投保吗
+    """,
+    "IP_ADDRESS": """
+        login from «203.0.113.7» blocked
+        login from «2001:db8::8a2e:370:7334» blocked
+        login from «10.0.0.1» blocked
+    """,
+    "SECRET": """
+        my password is «hunter2» and it fails
+        my password is «sunshine» but login fails
+        password: «correcthorse» rejected
+        why is «Tr0ub4dor&3» rejected
+        PIN «4821» does not work
+        api_key=«abcdefghij» gives 401
+        is «sk-proj-Ab3dEf6hIj9kLm2nOp5q» still valid
+        header Bearer «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln» fails
+        rotate «q7Zr2LmX9vKp4TnB8wYc3HdF»
+        我的密码是«abc12345»登录不了
+    """,
+    "UNCOVERED_SCRIPT": """
+        overdraft for «Иван Петров»
+        overdraft for «محمد علي»
+        overdraft for «Γιώργος»
+        overdraft for «राहुल शर्मा»
+        overdraft for «김민준»
+        overdraft for «田中さくら»
+        overdraft for «Jоhn»
+    """,
+}
+
+CLEAN = """
+    Are statements quarterly or monthly?
+    W2 deadline for Q3 FY2024, policy v2
+    what does procedure 6033391 require
+    what changed on 14 March 2024
+    rates between 2019-2023 and from 01/04/2024 to 31/03/2025
+    is a transfer of $1,250,000 or 25000000 AED reportable
+    limit of EUR 1 000 000 per day
+    can I send money to Germany, Jordan or Sri Lanka
+    does the Dodd-Frank Act or Sarbanes-Oxley apply
+    explain the Volcker rule and Basel III
+    can I convert a Roth IRA
+    Fannie Mae and Freddie Mac conforming limits
+    Monte Carlo or Black-Scholes for option pricing
+    is Parkinson's disease covered
+    treatment for Crohn's, Alzheimer's and Hodgkin lymphoma
+    Takayasu's arteritis and Guillain-Barré syndrome
+    Glasgow Coma Scale below 8
+    Apgar score at 5 minutes
+    Duchenne muscular dystrophy therapy
+    is Ozempic or Xarelto on the formulary
+    metformin 500 mg twice daily with atorvastatin
+    TNF-α and NF-κB in β-cells at 5 µg
+    does Medicare Part B cover Form CMS-1500 claims
+    Form 1099-INT and Schedule K-1 due dates
+    what does error 0x80070005 or ORA-12154 mean
+    error code 40001234 at login
+    what does Rule 8.2.1(3) say
+    Regulation (EU) 2016/679 Article 17
+    ISO 27001:2022 and NIST 800-53
+    12 CFR 1026.19 timing
+    what does policy HR-104 say about gifts
+    CVE-2021-44228 patch policy
+    summary of DOC-2024-0117
+    ICD-10 code E11.9 and CPT 99213
+    will the bank grant a bill of exchange
+    mark to market rules for sterling bonds
+    May I carry leave over to April?
+    Will my claim be paid in June?
+    burns ward visiting hours
+    foster care leave
+    how do I reset my password
+    my password is expired
+    password policy for admin accounts
+    token lifetime is 3600 seconds
+    can a customer withdraw 10000 in cash
+    account fees 2024
+    people born before 6 April 1951
+    is a 30 day notice needed for a 5 year fixed rate
+    Wall Street reform and high street banks
+    what is a 3 way match
+    Visa and Mastercard chargeback time limits
+    Chief Risk Officer duties under the Banking Act
+    What Is The Maximum Daily Transfer Limit
+    WHAT IS THE MAXIMUM DAILY TRANSFER LIMIT
+    mortage overpaymnet charges
+    murabaha and sukuk disclosure
+    see README.md
+    open 9:00-17:30 on 2024-12-24
+    MS treatment guidelines
+    Is Humira or Keytruda covered under Blue Cross Silver?
+    Wilson's disease, Bell's palsy and Turner syndrome
+    sanctions on North Korea, Israel, New Zealand or Trinidad and Tobago
+    California and Virginia privacy law
+    per diem for London, Paris and Sydney
+    Christmas and Ramadan working hours
+    Is a Listed Fund a Relevant Person under the Rulebook?
+    Grant access to a shared mailbox
+    can I sue my insurer
+    E. coli and C. difficile isolation
+    section 4.2.1.3 of the manual
+    ISIN US0378331005, KB5034441 and NCT04368728
+    salary band 45000-60000 for ages 18-25 26-35 36-45
+    白血病的报销比例
+    can I miss payments
+    谁可以成为个体工商户？
+    高利贷和黄金交易的法律责任
+    房东不退押金怎么办？
+    2024年3月1日起贷款利率是多少
+    《民法典》第1064条规定了什么
+"""
