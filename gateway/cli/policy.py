@@ -64,7 +64,7 @@ def check(source: str, as_json: bool) -> None:
     from gateway.privacy.scrubber import Scrubber
     from gateway.tuning.rollout import require_scrubber
 
-    parsed = parse_policy(_read(source))
+    parsed = parse_policy(read_policy(source))
     require_scrubber(Scrubber(load_settings()), parsed)
     if as_json:
         return print_json({"name": parsed.name, "digest": parsed.digest})
@@ -78,7 +78,7 @@ def check(source: str, as_json: bool) -> None:
 @json_option
 def diff(collection: str, source: str, reason: str | None, as_json: bool) -> None:
     """Show what applying a policy would change. Exits with 1 if anything would."""
-    candidate = {"policy": _read(source), "reason": reason}
+    candidate = {"policy": read_policy(source), "reason": reason}
     with connect() as api:
         difference = api.call("POST", f"{_path(collection)}/check", candidate)
     (print_json if as_json else reports.print_difference)(difference)
@@ -97,7 +97,7 @@ def apply(collection: str, source: str, reason: str, replaces: int | None, as_js
     A file that `show` wrote replaces only the version that it showed, so that it can't undo
     someone else's change.
     """
-    text = _read(source)
+    text = read_policy(source)
     origin = _ORIGIN.format(collection=re.escape(collection), version=r"(\d{1,9})\s")
     if replaces is None and (made_from := re.match(origin, text)):
         replaces = int(made_from[1])
@@ -141,7 +141,7 @@ def history(collection: str, as_json: bool, **page: int | None) -> None:
 @json_option
 def what_if(collection: str, source: str, traces: int | None, as_json: bool) -> None:
     """Show what a policy's gate would have decided on logged traffic."""
-    body = {"policy": _read(source)} | ({} if traces is None else {"traces": traces})
+    body = {"policy": read_policy(source)} | ({} if traces is None else {"traces": traces})
     with connect() as api:
         reply = api.call("POST", f"{_path(collection)}/what-if", body)
     (print_json if as_json else reports.print_what_if)(reply)
@@ -171,7 +171,7 @@ def shadow() -> None:
 @json_option
 def start(collection: str, source: str, sample: float | None, reason: str, as_json: bool) -> None:
     """Start a trial, in place of the collection's last."""
-    body = {"policy": _read(source), "reason": reason}
+    body = {"policy": read_policy(source), "reason": reason}
     _call_shadow("PUT", collection, as_json, body if sample is None else body | {"sample": sample})
 
 
@@ -228,7 +228,7 @@ def _call_shadow(method: str, collection: str, as_json: bool, body: object = Non
     (print_json if as_json else reports.print_shadow)(reply)
 
 
-def _read(source: str) -> str:
+def read_policy(source: str) -> str:
     from gateway.policy.files import shipped_names, shipped_text
 
     if source in shipped_names() and not Path(source).is_file():

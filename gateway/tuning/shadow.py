@@ -276,14 +276,14 @@ def _claim(connection: Connection, trial: _Trial) -> UUID | None:
         order by l.position limit 1""",
         [max(position, size - _WINDOW), size, trial.collection_id, trial.started, trial.sample],
     ).fetchone()
-    trace_id: UUID | None
-    reached, trace_id = found or (max(position, size), None)
     connection.execute(
         "update trial_progress set position = %s, runs = runs + %s where trial_id = %s",
-        [reached, int(found is not None), trial.id],
+        [found[0] if found else max(position, size), int(found is not None), trial.id],
     )
-    if found:
-        _postpone(connection, _TURN_SECONDS)
+    if found is None:
+        return None
+    _postpone(connection, _TURN_SECONDS)
+    trace_id: UUID = found[1]
     return trace_id
 
 

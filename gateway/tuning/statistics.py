@@ -150,9 +150,8 @@ def _thresholds(tally: Tally, policy: Policy) -> list[Threshold]:
     lowest, highest = with_threshold(policy.gate, 0), with_threshold(policy.gate, 1)
     histogram, opening = [0] * (BINS + 1), [0] * (BINS + 1)
     for cell, count in tally.cells.items():
-        bin_, *_, expand = cell
-        signals = tallies.signals_of(cell)
-        if bin_ is None:
+        bin_, signals, expand = tallies.read_cell(cell)
+        if signals.top_similarity is None:
             continue
         histogram[min(max(bin_, 0), BINS)] += count
         if decide(signals, lowest, expand).open:

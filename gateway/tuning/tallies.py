@@ -37,9 +37,9 @@ BINS = 100
 _GROWTH = 1.1
 # No policy tells longer queries apart: see `Gate.short_query_words`.
 _MAX_WORDS = 51
-
-Cell = tuple[int | None, int, bool, Expand]
-"""All that a gate decides on: similarity bin, query words, exact hit, the request's `expand`."""
+_EXPANDS: tuple[Expand, ...] = ("auto", "always", "never")
+# Stands for a first pass that found nothing; it is below any cosine's bin.
+_NO_BIN = -2 * BINS
 
 
 class Tally(msgspec.Struct):
@@ -48,7 +48,8 @@ class Tally(msgspec.Struct):
     reasons: dict[str, int] = {}
     failures: dict[str, int] = {}
     entities: dict[str, int] = {}
-    cells: dict[Cell, int] = {}
+    cells: dict[int, int] = {}
+    """By all that a gate decides on, packed into one number because those add up fastest."""
     latency: dict[str, dict[int, int]] = {}
 
     def add(self, other: "Tally") -> None:
@@ -101,10 +102,11 @@ def oldest_uncounted(connection: Connection) -> datetime | None:
     return row[0] if row else None
 
 
-def signals_of(cell: Cell) -> Signals:
-    """Signals from the middle of a cell."""
-    bin_, words, exact_hit, _ = cell
-    return Signals(None if bin_ is None else (bin_ + 0.5) / BINS, words, exact_hit)
+def read_cell(cell: int) -> tuple[int, Signals, Expand]:
+    """A cell's similarity bin, signals from the middle of it, and the request's `expand`."""
+    bin_, words, exact_hit, expand = cell >> 9, cell >> 3 & 63, cell >> 2 & 1, cell & 3
+    top = None if bin_ == _NO_BIN else (bin_ + 0.5) / BINS
+    return bin_, Signals(top, words, bool(exact_hit)), _EXPANDS[expand]
 
 
 def quantile_ms(buckets: Mapping[int, int], share: float) -> float:
@@ -172,12 +174,13 @@ def _tally(entries: list[tuple[str, Measures | None]]) -> Tally:
     )
 
 
-def _cell(trace: Measures) -> Cell:
+def _cell(trace: Measures) -> int:
     signals = trace.gate.signals
     top = signals.top_similarity
     # Rounded first, because 0.29 × 100 is 28.999….
-    bin_ = None if top is None else math.floor(round(top * BINS, 7))
-    return bin_, min(signals.query_words, _MAX_WORDS), signals.exact_hit, trace.expand
+    bin_ = _NO_BIN if top is None else math.floor(round(top * BINS, 7))
+    words = min(signals.query_words, _MAX_WORDS)
+    return bin_ << 9 | words << 3 | signals.exact_hit << 2 | _EXPANDS.index(trace.expand)
 
 
 def _store(connection: Connection, counted: Mapping[tuple[int, int], Tally]) -> None:
