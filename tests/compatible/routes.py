@@ -16,6 +16,11 @@ class Endpoint:
     opt: dict = field(repr=False)
     parameters: dict = field(repr=False)
 
+    @property
+    def in_console(self):
+        """The console takes a session's cookie and forms, where the API takes a key and JSON."""
+        return "authenticate" in self.opt
+
     def url(self, trace_id):
         typed = {UUID: trace_id, int: 1, date: "2024-01-01"}
         return self.path.format_map(

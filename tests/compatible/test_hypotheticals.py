@@ -4,6 +4,7 @@ from gateway import server
 from gateway.access.callers import Role
 from tests.compatible.library import INVENTED, logged
 from tests.compatible.routes import endpoints
+from tests.support.console import signed_in
 
 QUERY = "holiday"
 SEARCH = {"name": "search", "arguments": {"query": QUERY}}
@@ -39,8 +40,18 @@ def test_no_interface_serves_one(library):
 def test_no_route_shows_one_to_any_role_but_the_auditor(library):
     trace_id = library.retrieve(QUERY)["trace_id"]
     assert shows_one(library.client(library.new_key("auditor")).get(f"/v1/traces/{trace_id}"))
-    others = library.client(library.new_key(*set(Role) - {Role.AUDITOR}))
-    for endpoint in endpoints(server.create_app(library.services)):
-        if endpoint.method in ("GET", "POST"):
-            reply = others.request(endpoint.method, endpoint.url(trace_id), json={})
+    key = library.new_key(*set(Role) - {Role.AUDITOR})
+    caller = library.client(key)
+    with signed_in(library, key) as visitor:
+        tried = visitor.submit("/console/collections/docs/playground", query=QUERY, expand="always")
+        assert "28 days" in tried.text
+        assert not shows_one(tried)
+        for endpoint in endpoints(server.create_app(library.services)):
+            url = endpoint.url(trace_id)
+            if endpoint.opt["roles"] is None or endpoint.method not in ("GET", "POST"):
+                continue
+            if endpoint.in_console:
+                reply = visitor.open(url, {} if endpoint.method == "POST" else None)
+            else:
+                reply = caller.request(endpoint.method, url, json={})
             assert not shows_one(reply), endpoint
