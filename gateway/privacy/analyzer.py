@@ -145,4 +145,4 @@ def _terms(entity: str, terms: Sequence[str]) -> Shape:
     plain = {term.replace(" ", gap) for term in spaced for gap in (" ", "\n", "-", "_")}
     pattern = r"(?:(?<![^\W_])|(?=\p{Han}))\L<terms>(?:(?![^\W_])|(?<=\p{Han}))"
     flags = regex.IGNORECASE | regex.FULLCASE
-    return Shape(entity, regex.compile(pattern, flags, terms=plain), 1.0, trusted=False)
+    return Shape(entity, regex.compile(pattern, flags, terms=plain), 1.0)

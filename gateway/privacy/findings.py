@@ -9,7 +9,7 @@ import regex
 from gateway.privacy.masking import Span
 
 # Presidio skips a pattern that times out. Here the `TimeoutError` fails the whole analysis.
-TIMEOUT_SECONDS = 1.0
+TIMEOUT_SECONDS = 2.0
 
 
 class Shape(msgspec.Struct, frozen=True):
@@ -26,8 +26,7 @@ class Shape(msgspec.Struct, frozen=True):
     def find(self, text: str) -> Iterator[Span]:
         if self.trigger and not self.trigger.search(text, concurrent=False):
             return
-        matches = self.pattern.finditer(text, concurrent=not self.trusted, timeout=TIMEOUT_SECONDS)
-        for match in matches:
+        for match in matches(self.pattern, text, self.trusted):
             start, end = match.span("value" if match.groupdict().get("value") else 0)
             if start < end:
                 yield Span(self.entity, start, end, self.score)
@@ -38,8 +37,9 @@ def compiled(pattern: str) -> regex.Pattern[str]:
     return regex.compile(pattern, regex.IGNORECASE | regex.VERBOSE)
 
 
-def matches(pattern: regex.Pattern[str], text: str) -> Iterator[regex.Match[str]]:
-    return pattern.finditer(text, concurrent=False, timeout=TIMEOUT_SECONDS)
+def matches(pattern: regex.Pattern[str], text: str, trusted: bool = True) -> list[regex.Match[str]]:
+    # All at once, because the clock keeps running while a caller handles each match.
+    return list(pattern.finditer(text, concurrent=not trusted, timeout=TIMEOUT_SECONDS))
 
 
 def probability(odds: float) -> float:

@@ -38,13 +38,15 @@ _LABELS = {
 _ANY_LABEL = "|".join(f"(?<{entity}>{label})" for entity, label in _LABELS.items())
 _LABELLED = compiled(
     rf"""(?:(?<![a-z])|(?='))(?:{_ANY_LABEL})
-    (?<link>(?:[ \n:=\#.,_"'(是为為-]|[编編]?[号號][码碼]?
+    (?:(?:[ \n:=\#.,_"'(是为為-]|[编編]?[号號][码碼]?
       |(?<![a-z])(?:{_NUMBER_WORD}|is|was|s|ending|ends|in|with|last|four|4(?=[ ]d)
       |digits)(?![a-z])){{0,12}})
+    (?:(?<={_NUMBER_WORD}[ ])(?:for|of|on)[ ](?:[^\W\d][\w']{{0,30}}+[ ]){{1,4}}(?:is|was)[ ])?
     (?<value>(?:(?-i:[A-Z]{{1,4}})[ ](?=\d{{4}})|(?<![a-z])[a-z]{{1,10}}[-/]?(?:[a-z]{{1,5}}[-/])?
     |[+(]{{1,2}})?
       \d[a-z\d]{{0,34}}+(?:[-/.][a-z\d]{{1,12}}+|\)?[ ]\(?[a-z]?\d{{2,}}+[a-z]?\b){{0,8}})"""
 )
+_NEAR_LABEL = compiled(r"\b(?:account|balance|customer|client|patient|member|employee)")
 _SAYS_NUMBER = compiled(rf"\b{_NUMBER_WORD}\b|\#|[号號]|end|digits|\bmrn|\bssn")
 _PREFIXED = compiled(
     r"""\b(?:acct?|cust?|cif|pat|pt|mrn|mem|mbr|clm|emp|pol(?=[-_]?[a-z]{0,3}-?\d{6}))
@@ -104,7 +106,7 @@ _CONTEXT = 40
 
 
 def find_numbers(text: str) -> Iterator[Span]:
-    if any(matches(_ANY_DIGITS, text)):
+    if _ANY_DIGITS.search(text, concurrent=False):
         labelled = list(_labelled(text))
         yield from labelled
         yield from (Span("ACCOUNT_NUMBER", *m.span(), 0.8) for m in matches(_PREFIXED, text))
@@ -121,7 +123,8 @@ def _labelled(text: str) -> Iterator[Span]:
         start, end = match.span("value")
         value = match["value"]
         digits = sum(map(str.isdigit, value))
-        if _SAYS_NUMBER.search(text[match.start() : start]):
+        label = text[match.start() : start]
+        if _SAYS_NUMBER.search(label) or (digits > 6 and label.lower().startswith("acc")):
             wanted = digits >= 3
         else:
             ordinary = _ROUND.fullmatch(value) or _ALL_ORDINARY.fullmatch(value)
@@ -151,7 +154,8 @@ def _unlabelled(text: str) -> Iterator[Span]:
             entity, score = "CREDIT_CARD" if digits <= 19 else "ACCOUNT_NUMBER", 0.8
         elif run.isdigit() or glued:
             # Seven bare digits are more often a document's number than a person's.
-            entity, score = "ACCOUNT_NUMBER", 0.6 if digits > 7 or glued else 0.45
+            personal = digits > 7 or glued or _NEAR_LABEL.search(before)
+            entity, score = "ACCOUNT_NUMBER", 0.6 if personal else 0.45
         else:
             entity, score = "PHONE_NUMBER", 0.6
         tail = len(_TAIL.match(text, end)[0])  # type: ignore[index]

@@ -35,9 +35,9 @@ _BIRTH = r"""(?:\b(?:d\.?[ ]?o\.?[ ]?b|born|birth[ ]?(?:date|day)|b-?day
 # "Born before 6 April 1951" is a rule's cut-off and nobody's birthday.
 _NO_CUT_OFF = r"(?:(?!\b(?:before|after|between|since|prior|from|until)\b)[^\d?!;])"
 
-_AT = r"(?:[ ]?@[ ]?|[ ]?[\[({<]at[\])}>][ ]?)"
+_AT = r"(?:[ ]?@[ ]?|%40|[ ]?[\[({<]at[\])}>][ ]?)"
 _DOT = r"(?:\.|[ ]\.[ ]?|[ ]?[\[({<]dot[\])}>][ ]?|[ ]dot[ ])"
-_MAILBOX = r"(?<![\w%+'=&#$!*~-])[\w%+'=&#$!*~-]++"
+_MAILBOX = r"(?<![\w+'=&#$!*~-])[\w+'=&#$!*~-]++"
 _LABEL = r"[\w-]{1,63}+"
 
 _SECRET_NAME = r"""(?:pass(?:word|wd|code|phrase|[ ]word|[ ]phrase)|(?<![a-z])(?:pwd?|pass)|secret
@@ -83,11 +83,11 @@ def _shape(
 SHAPES = (
     _shape(
         "EMAIL_ADDRESS",
-        rf"""(?:{_MAILBOX}|"[^"@]{{1,64}}")(?:{_DOT}[\w%+'-]{{1,64}}+){{0,6}}{_AT}
+        rf"""(?:{_MAILBOX}|"[^"@]{{1,64}}")(?:{_DOT}[\w+'-]{{1,64}}+){{0,6}}{_AT}
         (?:{_LABEL}(?:{_DOT}{_LABEL}){{1,8}}(?<=[a-z]|\.\d+) | (?<=\S@)[a-z]{_LABEL}
            | {_LABEL}\.[ ](?:com|org|net|edu|gov)\b)""",
         1.0,
-        compiled(r"@|at[\])}>]"),
+        compiled(r"@|%40|at[\])}>]"),
     ),
     _shape(
         "EMAIL_ADDRESS",
@@ -102,9 +102,9 @@ SHAPES = (
         "IBAN_CODE",
         r"""(?<![a-z\d])(?!fy)[a-z]{2}[ ]?\d\d
         (?: (?=(?:[a-z]*+\d){7})[a-z\d]{11,30}
-          | [ -]?[a-z\d]{4}(?:[ -]?(?=[a-z]{0,3}\d)[a-z\d]{4}){2,7}
+          | [ -]?[a-z\d]{4}(?:[ -]?(?=[a-z]{0,3}\d|(?-i:[A-Z]{4}[ -]\w{0,3}\d))[a-z\d]{4}){2,7}
             (?:[ -]?(?=[a-z]{0,2}\d)[a-z\d]{1,3})?
-            (?<=(?:\d[ a-z-]{0,6}){11})
+            (?<=(?:\d[ a-z-]{0,10}){11})
         )(?![a-z\d])""",
         1.0,
     ),
@@ -141,6 +141,14 @@ SHAPES = (
     *_borrowed("IP_ADDRESS", presidio.MacAddressRecognizer, 0.6),
     _shape("IP_ADDRESS", r"\b\d{1,3}(?:(?:[ ]\.[ ]|\[\.\])\d{1,3}){3}\b", 0.8),
     _shape("CREDIT_CARD", r"(?<!\w)(?:\d{4,6}[ -]?)?(?:[x*•]{4,}+[ -]?){1,3}\d{4}\b", 0.8),
+    _shape("CREDIT_CARD", r"\b[2-6]\d{3}(?<!20\d\d|00)(?:,[ ]?\d{4}){3}\b", 0.7),
+    _shape(
+        "ACCOUNT_NUMBER",
+        r"""\b(?:user[ ]?(?:name|id)|login)(?:[ ]?[:=][ ]?|[ ]is[ ]|[ ](?=[a-z]{3,30}[\d._]\w))
+        (?<value>(?=\S{0,30}[\d._]\w|(?<=[:=][ ]?))\w[\w.-]{2,40}+)""",
+        0.7,
+        compiled("user|login"),
+    ),
     _shape("DATE_OF_BIRTH", rf"{_BIRTH}{_NO_CUT_OFF}{{0,40}}?(?<value>{_BIRTH_DATE})", 0.9, None),
     _shape("DATE_OF_BIRTH", rf"{_BIRTH}(?:[ :]|is\b|in\b){{1,4}}(?<value>{_YEAR})", 0.6),
     _shape(
@@ -165,11 +173,13 @@ SHAPES = (
           ["']?[ ]?(?:[:=]|is\b|was\b|to\b)?[ ]?
           (?<value>"[^"]{{1,200}}"|“[^”]{{1,200}}”|(?<!\w)'[^']{{1,200}}')
         | [ ]?(?:is[ ]?)?[:=][ ]?(?!{_STATE})(?<value>\S+)
-        | (?<=\b(?:my|his|her|their|our|the|new|old|admin)[ ](?:\w+[ ])?\w+)[ ](?:is|was)[ ]
+        | (?<=(?:\b(?:my|his|her|their|our|the|new|old|admin|and)[ ](?:\w+[ ])?|^|[,.][ ])\w+)
+          [ ](?:is|was)[ ]
           (?<value>(?!{_STATE}(?![ ]\w+[ ]\w+[ ]\w))(?<=phrase[ ]\w+[ ])[^,.?!\n]{{1,100}}
                    | (?!{_STATE})\S+)
         | [ ]for[ ](?:\S{{1,64}}[ ]){{1,3}}is[ ](?<value>{_UNLIKE_A_WORD})
-        ) | (?:{_SECRET_NAME}["']?[ ]?=[ ]?|密[码碼][ :是为為]{{1,3}}(?=[a-z]))(?<value>[!-~]{{4,}})""",
+        ) | (?:{_SECRET_NAME}["']?[ ]?=[ ]?|密[码碼][ :是为為]{{1,3}}(?=[a-z]))
+        (?<value>[!-~]{{4,}})""",
         0.8,
         _SECRET_TRIGGER,
     ),

@@ -87,7 +87,7 @@ def _describe(token: str, key: str, lexicon: Lexicon) -> Entry:
     # English keeps few accents, so "Bašić" is not "basic".
     if entry.ordinary >= 0 and not token.lower().translate(_ENGLISH_ACCENTS).isascii():
         return msgspec.structs.replace(entry, capitalised=0, uncased=-1, ordinary=-1, known=False)
-    # "Johns claim", with the apostrophe left out.
+    # "The Smiths", or "Johns claim" with the apostrophe left out.
     if (
         token.endswith("s")
         and not token[:-1].isupper()
@@ -96,7 +96,7 @@ def _describe(token: str, key: str, lexicon: Lexicon) -> Entry:
         and len(letters) > 4
     ):
         owner = lexicon.look_up(letters[:-1])
-        if owner.flags & Kind.COMMON_GIVEN and owner.ordinary <= -3:
+        if owner.flags & (Kind.COMMON_GIVEN | Kind.COMMON_SURNAME) and owner.ordinary <= -3:
             return owner
     if joined := _TWO_WORDS.fullmatch(token):
         given, surname = (lexicon.look_up(part.lower()) for part in joined.groups())

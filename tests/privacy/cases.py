@@ -118,6 +118,7 @@ PERSONAL = {
         write to «jane dot doe at example dot com» about leave
         write to «ｊａｎｅ＠ｅｘａｍｐｌｅ．ｃｏｍ» about leave
         邮箱«zhang@qq.com»收不到账单
+        is «jo%40hr.corp» allowed
         is «root@localhost» allowed
     """,
     "CREDIT_CARD": """
@@ -128,6 +129,7 @@ PERSONAL = {
         block «4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1» now
         block «4111   1111  2019 2020» now
         block «4000 0000 0000 0000» now
+        block «4111, 1111, 1111, 1111» now
         error «3782 822463 10005» declined
         the card ending in «4242» was stolen
         block «٤١١١١١١١١١١١١١١١» now
@@ -136,6 +138,7 @@ PERSONAL = {
     "IBAN_CODE": """
         pay «DE89 3704 0044 0532 0130 00» from savings
         pay «gb29nwbk60161331926819» from savings
+        pay «MT84 MALT 0110 0001 2345 MTLC AST0 01S» from savings
         pay «NL91 ABNA 0417 1643 01» from savings
     """,
     "NATIONAL_ID": """
@@ -166,6 +169,10 @@ PERSONAL = {
         refund «CUST-009123» today
         status of claim «CLM-2024-88121»
         what happened to «4481920375»
+        account balance for «4481920»
+        close account «12000000» today
+        the member number for my son is «882211»
+        username «jsmith42» is locked
         保单号«P20240088123»怎么退保
     """,
     "DATE_OF_BIRTH": """
@@ -186,6 +193,7 @@ PERSONAL = {
         my password is «sunshine» but login fails
         password: «correcthorse» rejected
         why is «Tr0ub4dor&3» rejected
+        password is «sunshine» but login fails
         PIN «4821» does not work
         api_key=«abcdefghij» gives 401
         is «sk-proj-Ab3dEf6hIj9kLm2nOp5q» still valid
@@ -246,6 +254,8 @@ CLEAN = """
     burns ward visiting hours
     foster care leave
     how do I reset my password
+    login is failing after a username change
+    limits for 2021, 2022, 2023, 2024
     my password is expired
     password policy for admin accounts
     token lifetime is 3600 seconds
