@@ -12,8 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from gateway.cli.connection import checked, collection_path, connect, encode_body
 from gateway.cli.output import json_option, plain, print_json, print_table
-from gateway.core.tables import DEFAULT_ENCODING, decode
-from gateway.policy.files import shipped_text
+from gateway.cli.policy import read_policy
+from gateway.core.tables import DEFAULT_ENCODING
 from gateway.tuning.labels import LabelledQuery, read_labels, with_passages
 from gateway.tuning.reports import Event, Report
 from gateway.tuning.strategies import STRATEGIES
@@ -165,8 +165,7 @@ def _study(
     if groups:
         study["on_behalf_of"] = {"user": "evaluation", "groups": groups}
     if policy:
-        own = Path(policy).is_file()
-        study["policy"] = decode(Path(policy).read_bytes()) if own else shipped_text(policy)
+        study["policy"] = read_policy(policy)
     return study
 
 

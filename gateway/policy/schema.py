@@ -22,7 +22,7 @@ DEFAULT_PROMPT = (
 
 
 class Ranking(Struct, frozen=True, forbid_unknown_fields=True):
-    depth: Annotated[int, Meta(ge=10, le=500)] = 50
+    depth: Annotated[int, Meta(ge=10, le=500)] = 30
     """Candidates taken from each leg, or k if that is more."""
     dense_weight: Share = 0.5
     k1: Annotated[float, Meta(ge=0, le=10)] = 1.2
