@@ -5,15 +5,10 @@ import getpass
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
 import msgspec
 from litestar import Litestar
 from litestar.datastructures import State
-from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import JsonRenderPlugin
-from litestar.openapi.spec import Components, SecurityScheme
-from litestar.router import Router
 
 from gateway import console
 from gateway.access.callers import Caller, Role
@@ -32,7 +27,8 @@ from gateway.api import (
     retrieval,
     traces,
 )
-from gateway.api.access import PUBLIC, Call, admit
+from gateway.api.access import Call, admit
+from gateway.api.openapi import OPENAPI_PLUGINS, openapi_config
 from gateway.core.jobs import running_jobs
 from gateway.services import Services
 
@@ -91,15 +87,6 @@ def create_app(services: Services, local: LocalAccess | None = None) -> Litestar
         after_exception=[problems.record_refusal],
         logging_config=None,
         debug=False,
-        openapi_config=OpenAPIConfig(
-            "hyde-gateway",
-            version("hyde-gateway"),
-            use_handler_docstrings=True,
-            openapi_router=Router("/", route_handlers=[], opt=PUBLIC, include_in_schema=False),
-            render_plugins=[JsonRenderPlugin()],
-            components=Components(
-                security_schemes={"key": SecurityScheme("http", scheme="bearer")}
-            ),
-            security=[{"key": []}],
-        ),
+        plugins=OPENAPI_PLUGINS,
+        openapi_config=openapi_config(),
     )

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Installs Chromium, PgBouncer, promtool and strace from Debian's packages, where they are missing.
+# Installs the programs that some tests need from Debian's packages, where they are missing.
 set -eu
 
 missing=""
-for pair in chromium:chromium pgbouncer:pgbouncer promtool:prometheus strace:strace; do
+for pair in chromium:chromium pgbouncer:pgbouncer promtool:prometheus strace:strace ip:iproute2; do
     PATH="$PATH:/usr/sbin" command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -n "$missing" ] || exit 0

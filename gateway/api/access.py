@@ -75,6 +75,6 @@ def authenticate_bearer(connection: ASGIConnection[Any, Any, Any, Any]) -> Calle
     services: Services = state.services
     # A JWT has dots and a key has none.
     caller = (services.identity if "." in token else services.keys).authenticate(token)
-    if user_token := connection.headers.get("x-end-user-token"):
+    if (user_token := connection.headers.get("x-end-user-token")) is not None:
         return replace(caller, end_user=services.identity.end_user(user_token))
     return caller

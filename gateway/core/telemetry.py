@@ -51,7 +51,7 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
 def describe_failure(error: BaseException) -> dict[str, object]:
     """What may be logged of an exception: its class and where it arose, but not its message."""
     frames = traceback.extract_tb(error.__traceback__)[-8:]
-    return {"cause": type(error).__name__, "stack": [f"{f.filename}:{f.lineno}" for f in frames]}
+    return {"cause": type(error).__name__, "frames": [f"{f.filename}:{f.lineno}" for f in frames]}
 
 
 def _without_text(_logger: object, _method: str, event: EventDict) -> EventDict:

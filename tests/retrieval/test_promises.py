@@ -1,4 +1,4 @@
-"""Promises 1, 3, 4 and 8 of the design. `test_canary.py` has 2, and `tests/evidence` has 5 and 6."""
+"""No result without a record, no hypothetical or forbidden version, no outage by generator."""
 
 from concurrent.futures import ThreadPoolExecutor
 

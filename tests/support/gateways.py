@@ -121,6 +121,11 @@ class Gateway:
             client.close()
 
 
+def free_port():
+    with hosting.listen("127.0.0.1", 0) as probe:
+        return probe.getsockname()[1]
+
+
 def local_client(url, **options):
     return httpx.Client(base_url=url, timeout=600, trust_env=False, verify=False, **options)
 
@@ -167,14 +172,12 @@ def run_gateway(*arguments, env, check=True, **options):
 @contextmanager
 def gateway_process(env, log_path, *arguments, port=None):
     """Run `gateway serve`; yield the process and its URL once it is ready."""
-    if port is None:
-        with hosting.listen("127.0.0.1", 0) as probe:
-            port = probe.getsockname()[1]
+    port = port or free_port()
     command = [sys.executable, "-m", "gateway", "serve", "--port", str(port), *arguments]
     with Path(log_path).open("a") as log:
         process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
     try:
-        url = f"http://127.0.0.1:{port}"
+        url = f"http{'s' * ('GATEWAY_TLS_CERT' in env)}://127.0.0.1:{port}"
         wait_until_ready(url, process, log_path)
         yield process, url
     finally:

@@ -1,0 +1,51 @@
+"""Collections large enough to use the vector index: small versions of `ops.scale`."""
+
+import numpy as np
+from pgvector import HalfVector
+
+from gateway.access.callers import Reader
+from gateway.corpus.collections import collection_at
+from gateway.demo import QUESTIONS
+from gateway.retrieval import dense
+from gateway.retrieval.scope import Scope
+from gateway.tuning.labels import read_labels
+from ops import scale
+from ops.grown import grown, material_of, write_collection
+from ops.timing import Target, side_by_side
+
+QUERIES = ["overdraft fees", "holiday allowance", "closed account error", "expense deadline"]
+
+
+def test_filters_cost_neither_recall_nor_results(gateway):
+    material = grown(material_of(gateway, [query.text for query in read_labels(QUESTIONS)]), 2500)
+    collection_id, _ = write_collection(gateway, "docs", material)
+    assert min(scale.filtered_recall(gateway, collection_id, material, QUERIES).values()) >= 0.99
+
+    for passed, expected in [(1, 2), (10, 20), (100, 20)]:
+        condition = {"type": "lt", "key": "bucket", "value": passed}
+        results = gateway.retrieve(QUERIES[0], k=20, filter=condition, expand="never")["results"]
+        assert len(results) == expected
+        assert all(result["metadata"]["bucket"] < passed for result in results)
+
+    # A sequential scan would pass any recall test, and pgvector's default stops at 40 rows.
+    vector = material.vectors[0]
+    with gateway.services.database.transaction() as connection:
+        collection = collection_at(connection, collection_id)
+        scope = Scope(collection, collection.today(), Reader())
+        tests, parameters = scope.sql()
+        connection.execute("set local enable_seqscan = off")
+        plan = connection.execute(
+            "explain " + dense.probe_sql(scope, 75, 75).replace("{tests}", tests),
+            parameters | {"vector": HalfVector(vector)},
+        )
+        assert "_hnsw" in str(plan.fetchall())
+        assert len(dense.probe(connection, scope, vector, 75, 75)) == 75
+
+    target = Target(gateway.url, "/v1/collections/docs/retrieve", gateway.key, expand="never")
+    assert np.shape(side_by_side([target, target.clone()], QUERIES, block=3)) == (2, 4)
+    target.throughput(QUERIES, clients=3)
+    assert gateway.sql("select count(*) from entries where kind = 'retrieval'") == [(3 + 12,)]
+
+
+def test_far_eligible_chunks_are_found_in_a_crowd_of_near_ineligible_ones(gateway):
+    assert scale.found_in_a_crowd(gateway, 1600) == 10
