@@ -23,6 +23,7 @@ from gateway.corpus.purged_access import purged_groups
 from gateway.corpus.revisions import RevisionWriter, Stored, read_timelines
 from gateway.corpus.timeline import (
     Timeline,
+    Version,
     content_digest,
     with_document,
     without_document,
@@ -119,6 +120,10 @@ class Corpus:
         with self._database.connection() as connection:
             collection_id = open_collection(connection, caller, name).id
         prepared: dict[tuple[int, bytes], list[PreparedChunk]] = {}
+
+        def chunks_of(version: Version) -> list[PreparedChunk]:
+            return prepared[embedding, version.digest]
+
         while True:
             with locked(self._database, collection_id) as (connection, collection):
                 plan = planner(connection, collection)
@@ -139,9 +144,7 @@ class Corpus:
                 if not unprepared:
                     if changed:
                         writer = RevisionWriter(connection, collection, new_entry_id())
-                        writer.write(
-                            plan.stored, changed, lambda v, e=embedding: prepared[e, v.digest]
-                        )  # type: ignore[misc]
+                        writer.write(plan.stored, changed, chunks_of)
                         # Names stay out of the entry, so that a purge can remove them.
                         writer.log(
                             self.log, caller, kind, {"documents": len(changed)}, facts.CONTENT

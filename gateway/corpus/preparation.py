@@ -54,12 +54,19 @@ def stored_vectors(
     database: Database, collection: Collection, digests: list[bytes]
 ) -> dict[bytes, HalfVector]:
     with database.connection() as connection:
+        # OFFSET makes the digest's index the only way in. Otherwise a collection that the
+        # statistics don't know yet looks tiny, and is read whole for every chunk.
         rows = connection.execute(
             """select wanted, found.vector from unnest(%b::bytea[]) wanted, lateral (
-                select v.vector from chunks c join vectors v on v.chunk_id = c.id
-                where c.digest = wanted and c.collection_id = %s and v.embedding_id = %s limit 1
+                select v.vector
+                from (select collection_id, id from chunks where digest = wanted offset 0) c,
+                    lateral (
+                        select vector from vectors
+                        where embedding_id = %s and chunk_id = c.id offset 0
+                    ) v
+                where c.collection_id = %s limit 1
             ) found""",
-            [digests, collection.id, collection.embedding_id],
+            [digests, collection.embedding_id, collection.id],
             binary=True,
             prepare=False,
         )

@@ -88,7 +88,7 @@ def rebuild_indexes(database: Database, collection_id: int | None = None) -> boo
             where e.collection_id = coalesce(%s, e.collection_id)""",
             [collection_id],
         ).fetchall()
-    rebuilt = []
+    rebuilt: list[bool] = []
     for owner, embedding_id in stale:
         with locked(database, owner) as (connection, _):
             connection.execute("set local statement_timeout = 0")

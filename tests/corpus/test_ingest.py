@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from gateway.corpus.sync import run
+from tests.corpus.conftest import SERVED
 
 
 def write(path, text, **fields):
@@ -246,9 +247,24 @@ def test_uploads(docs, subtests):
     assert docs.texts().keys() == {"a"}
 
 
-def test_statistics_keep_up_with_a_bulk_load(docs, folder):
+def test_a_bulk_load_reads_few_rows_and_leaves_fresh_statistics(docs, folder):
+    others = [{"id": f"d{n}", "text": f"Other {n}"} for n in range(500)]
+    docs.load(others, "other", embedder=SERVED)
     lines(folder / "many.jsonl", *({"id": f"d{n}", "text": f"Rule {n}"} for n in range(1500)))
     docs.ingest(folder)
     tables = ["documents", "versions", "spans", "chunks", "sync_links", "vectors_1"]
     estimates = docs.sql("select reltuples from pg_class where relname = any(%s)", [tables])
     assert [estimate >= 1000 for (estimate,) in estimates] == [True] * len(tables)
+
+    docs.ingest(folder)
+    # A connection reports what it has read at the latest when it ends.
+    docs.sql(
+        """select pg_terminate_backend(pid, 10000) from pg_stat_activity
+        where datname = current_database() and usename <> current_user"""
+    )
+    read = docs.sql(
+        """select relname, seq_tup_read + idx_tup_fetch from pg_stat_user_tables
+        where relname = any(%s)""",
+        [tables],
+    )
+    assert [(table, rows) for table, rows in read if not 1500 <= rows < 30_000] == []

@@ -153,7 +153,8 @@ class Sync:
 def upload_options(parameters: Iterable[tuple[str, str]]) -> ReadOptions:
     """How to read an upload, from its query string. What is not an option is a field."""
     fields: dict[str, Any] = {}
-    groups, columns = [], []
+    groups: list[str] = []
+    columns: list[str] = []
     for name, value in parameters:
         if name in ("groups", "column"):
             (groups if name == "groups" else columns).append(value)

@@ -11,10 +11,11 @@ create table sync_links (
     -- How many documents the file holds; null if part of it did not load.
     documents int,
     revision int not null,
-    primary key (collection_id, file, document)
+    primary key (file, collection_id, document)
 );
-create index on sync_links (collection_id, origin, file, document);
-create index on sync_links (collection_id, document);
+-- None begins with the collection: one that the statistics don't know yet would look selective.
+create index on sync_links (origin, collection_id, file, document);
+create index on sync_links (document, collection_id);
 create index on sync_links (document_id);
 
 call pg_temp.allow('serving', 'insert, update, delete on sync_links');

@@ -58,8 +58,8 @@ begin
     delete from versions where document_id = purged;
     delete from sync_links where document_id = purged;
     delete from documents where id = purged;
-    -- The planner's statistics quote terms and version names.
-    analyze postings (term), versions (label);
+    -- The planner's statistics quote terms, version names and digests.
+    analyze postings (term), versions (label), chunks (digest);
 end $$;
 
 -- Replaces a stale index, and says whether it did. Unlike REINDEX, building a second index beside

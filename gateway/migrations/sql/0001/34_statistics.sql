@@ -3,7 +3,7 @@ alter table documents alter name set statistics 0;
 alter table versions alter title set statistics 0, alter source set statistics 0,
     alter metadata set statistics 0, alter digest set statistics 0;
 alter table chunks alter section set statistics 0, alter text set statistics 0,
-    alter terms set statistics 0, alter digest set statistics 0;
+    alter terms set statistics 0;
 alter table postings alter records set statistics 0;
 alter table vectors alter vector set statistics 0;
 alter table sync_links alter folders set statistics 0;
