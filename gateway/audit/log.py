@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -14,12 +15,13 @@ from gateway.audit.secrets import Secrets
 from gateway.core.database import Connection, Database
 from gateway.core.errors import Unavailable
 from gateway.proofs.entries import Header, Receipt, digest_bytes, sign_header
+from gateway.proofs.merkle import hash_leaf
 
 _APPEND = """
     with entry as (
         insert into entries
             (id, header, signature, kind, time, key_id, collection_id, route, chunk_ids)
-        values (%s, %s, %s, %s, %s, %s, %s, %s, %s::int[])
+        values (%s, %s, %s, %s, %s, %s, %s::int, %s, %b::int[])
         returning id
     )
     insert into payloads (entry_id, body, user_hash, query_hash, about)
@@ -83,6 +85,8 @@ class AuditLog:
         self.secrets = keys
         self.halted: str | None = None
         """Why appends are refused: the database disagrees with the published checkpoints."""
+        self.signed: deque[tuple[bytes, bytes]] = deque(maxlen=4096)
+        """Leaf hash and signature of the latest entries, which this process need not verify."""
 
     def append(
         self,
@@ -122,7 +126,9 @@ class AuditLog:
             **fields,
         )
         receipt = sign_header(header, self.secrets.signer)
-        entry = [entry_id, receipt.header.encode(), receipt.signature, *lookup_columns(header)]
+        encoded = receipt.header.encode()
+        self.signed.append((hash_leaf(encoded), receipt.signature))
+        entry = [entry_id, encoded, receipt.signature, *lookup_columns(header)]
         connection.execute(_APPEND, [*entry, payload, user_hash, query_hash, about])
         return receipt
 

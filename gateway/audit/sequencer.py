@@ -5,7 +5,7 @@ process has checked, so nothing that is written straight into the database gets 
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
@@ -18,7 +18,7 @@ from gateway.audit.store import CheckpointStore, Published
 from gateway.core.database import Connection, Lock, lock, one
 from gateway.core.errors import Unavailable
 from gateway.proofs.checkpoints import Checkpoint, sign_checkpoint
-from gateway.proofs.entries import Header, verify_header
+from gateway.proofs.entries import Header, parse_header, verify_header
 from gateway.proofs.errors import InvalidProof
 from gateway.proofs.keys import VerifierKey
 from gateway.proofs.merkle import Frontier, hash_leaf
@@ -31,7 +31,8 @@ _WAITING = """
 """
 _GLANCE = f"""
     select position + 1, hashes, exists (select {_WAITING})
-    from (select) always left join (select * from leaves order by position desc limit 1) last on true
+    from (select) always
+    left join (select * from leaves order by position desc limit 1) last on true
 """
 _QUEUED = f"""
     select entry_id, header, signature
@@ -144,7 +145,7 @@ class Sequencer:
         self._refresh_keys()
         for position, hashes, *entry in rows:
             try:
-                leaf = self._leaf(*entry)
+                leaf = self._leaf(entry)
                 if position != frontier.size or hashes != frontier.append(leaf.hash):
                     raise InvalidProof("it does not extend the published tree")
             except InvalidProof as error:
@@ -156,19 +157,22 @@ class Sequencer:
         rows = connection.execute(_QUEUED, [list(self.rejected)], binary=True).fetchall()
         # After the read, so that the key of every entry in it is known.
         self._refresh_keys()
-        leaves, rejected = [], set()
+        leaves, rejected, own = [], set(), set(self._log.signed.copy())
         for row in rows:
             try:
-                leaves.append(self._leaf(*row))
+                leaves.append(self._leaf(row, own))
             except InvalidProof as error:
                 logger.error("entry_rejected", entry_id=str(row[0]), cause=str(error))
                 rejected.add(row[0])
         self.rejected |= rejected
         return leaves, len(rows) == BATCH
 
-    def _leaf(self, entry_id: UUID, header: bytes, signature: bytes) -> Leaf:
-        kind = verify_stored(entry_id, header, signature, self._trusted).kind
-        return Leaf(entry_id, kind, hash_leaf(header))
+    def _leaf(self, row: Sequence[Any], own: Container[tuple[bytes, bytes]] = ()) -> Leaf:
+        entry_id, encoded, signature = row
+        leaf_hash = hash_leaf(encoded or b"")
+        if (leaf_hash, signature) not in own or (header := parse_header(encoded)).id != entry_id:
+            header = verify_stored(entry_id, encoded, signature, self._trusted)
+        return Leaf(entry_id, header.kind, leaf_hash)
 
     def _publish(self, frontier: Frontier, leaves: list[Leaf]) -> None:
         secrets = self._log.secrets

@@ -1,17 +1,23 @@
 """A superuser changes a copy of one real log; `verify` must name the entry that was touched."""
 
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 from uuid import UUID, uuid4
 
 import msgspec
+import psycopg
 import pytest
 
 from gateway.audit.log import GATEWAY
 from gateway.core.errors import InvalidInput
+from gateway.evidence.erasure import Subject
+from gateway.evidence.holds import Terms, place_hold
+from gateway.evidence.verifier.tables import FACTS
 from gateway.proofs.checkpoints import parse_checkpoint, sign_checkpoint
 from gateway.proofs.keys import SigningKey
 from gateway.proofs.merkle import Frontier, hash_leaf
+from gateway.server import local_access
 from tests.audit.logs import id_of, replica, unguarded, verify
 from tests.support.gateways import running_gateway
 from tests.support.model_server import ModelServer
@@ -69,7 +75,7 @@ TAMPERINGS = {
     "groups": ("update spans set groups = null where entry_id = %(load)s", "load", "table"),
     "span ended by no entry": ("update spans set ended = 9 where ended is null", None, "table"),
     "withdrawal undone": (
-        "update spans set ended = null, ended_entry_id = null where ended_entry_id = %(withdrawal)s",
+        "update spans set ended = null where ended_entry_id = %(withdrawal)s",
         "withdrawal",
         "table",
     ),
@@ -101,6 +107,9 @@ TAMPERINGS = {
     "key under an invented entry": (COPY_KEY.format("invented"), "invented", "table"),
     "key under a trace": (COPY_KEY.format("closed"), "closed", "table"),
     "key under another key's entry": (COPY_KEY.format("key"), "key", "table"),
+    "deleted hold": ("delete from holds", "hold", "table"),
+    "erasure undone": ("delete from erased_payloads", "erased", "payload"),
+    "purge undone": ("delete from purged_rows where fact = 'versions'", "purged", "table"),
     "deleted revocation": ("delete from key_revocations", "revocation", "table"),
     "deleted entry": (DELETE_ENTRY.format("closed"), "closed", "entry"),
     "deleted entry and leaf": (
@@ -129,7 +138,8 @@ TAMPERINGS = {
     ),
     "reordered entries": (
         """update leaves set position = -position where entry_id in (%(closed)s, %(expanded)s);
-        update leaves set position = position - (select sum(position) from leaves where position < 0)
+        update leaves
+        set position = position - (select sum(position) from leaves where position < 0)
         where position < 0""",
         "closed",
         "tree",
@@ -188,6 +198,14 @@ def _use(gateway):
     gateway.services.keys.revoke(GATEWAY, gateway.new_key("app").split("_")[1])
     ids["withdrawal"] = newest("spans", "ended_entry_id")
     ids |= {"key": newest("keys"), "revocation": newest("key_revocations")}
+
+    gateway.load(DOCUMENTS[4:5])
+    ids["purged"] = newest("chunks")
+    gateway.call("POST", "/v1/collections/docs/purges", {"document": "errors", "reason": "test"})
+    ids["erased"] = UUID(gateway.retrieve("cash", expand="never")["trace_id"])
+    admin = local_access().caller
+    gateway.services.erasure.erase(admin, Subject(trace_id=ids["erased"]))
+    ids["hold"] = place_hold(gateway.services.log, admin, Terms(reason="litigation")).id
     gateway.services.tree.catch_up()
     early = gateway.services.tree.checkpoint().note
     for name, expand in (("closed", "never"), ("expanded", "always")):
@@ -225,6 +243,7 @@ def test_the_untouched_log_verifies(cluster, original):
     report = verify(cluster, original.database, original.settings, all_signatures=True, **kept)
     assert (report.ok, report.findings, report.checkpoint) == (True, [], original.note)
     assert (report.entries, report.uncovered) == (report.size + 1, 1)
+    assert report.erased == 1
 
 
 @pytest.mark.parametrize("name", TAMPERINGS)
@@ -300,3 +319,14 @@ def test_what_the_auditor_kept_must_be_genuine(cluster, original):
     for kept in ({"checkpoints": [forged]}, {"since": ""}, {"receipts": [edited]}):
         with pytest.raises(InvalidInput, match="not one of this log's"):
             verify(cluster, original.database, original.settings, **kept)
+
+
+def test_every_table_that_names_entries_is_verified_and_specified(cluster, original):
+    with psycopg.connect(cluster.url(original.database)) as connection:
+        tables = connection.execute(
+            """select relname from pg_class c join pg_attribute on attrelid = c.oid
+            where attname = 'entry_id' and relkind in ('r', 'p') and not relispartition"""
+        ).fetchall()
+    assert {name for (name,) in tables} - set(FACTS) == {"payloads", "leaves", "unsequenced"}
+    manual = (Path(__file__).parents[2] / "docs/formats.md").read_text()
+    assert [f.name for f in FACTS.values() if f"| `{f.name}` | `{f.columns}`" not in manual] == []

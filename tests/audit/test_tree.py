@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import psycopg
 import pytest
+from psycopg.errors import InsufficientPrivilege
 from structlog.testing import capture_logs
 
 from gateway.audit import sequencer
@@ -238,10 +239,8 @@ def test_the_log_is_closed_to_changes(cluster, database, one, subtests):
     for role, statements in attempts.items():
         with psycopg.connect(cluster.url(database, role), autocommit=True) as connection:
             for statement in statements:
-                with subtests.test(statement, role=role):
-                    pytest.raises(
-                        psycopg.errors.InsufficientPrivilege, connection.execute, statement
-                    )
+                with subtests.test(statement, role=role), pytest.raises(InsufficientPrivilege):
+                    connection.execute(statement)
     with pytest.raises(Unavailable, match="CheckViolation"), one.log.database.connection() as c:
         c.execute("select append_leaves(1, '{}', '{}')")
 

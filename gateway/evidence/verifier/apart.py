@@ -1,4 +1,4 @@
-"""Verifying in a process of its own at the lowest priority, so that retrievals never wait for it."""
+"""Verifying in a process of its own at the lowest priority, so that retrievals don't wait."""
 
 import os
 import subprocess

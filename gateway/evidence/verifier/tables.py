@@ -14,7 +14,7 @@ from gateway.audit import recovery
 from gateway.audit.facts import Fact, digest_row, digest_rows
 from gateway.core.database import Connection
 from gateway.corpus import facts as corpus
-from gateway.evidence.records import ERASED_PAYLOADS
+from gateway.evidence import erasure
 from gateway.evidence.verifier.report import Findings
 from gateway.evidence.verifier.rows import stream
 from gateway.policy import store
@@ -23,7 +23,7 @@ from gateway.proofs.errors import InvalidProof
 
 FACTS = {
     fact.name: fact
-    for fact in (*keys.FACTS, *store.FACTS, *corpus.FACTS, ERASED_PAYLOADS, *recovery.FACTS)
+    for fact in (*keys.FACTS, *store.FACTS, *corpus.FACTS, *erasure.FACTS, *recovery.FACTS)
 }
 _BATCH = 500
 
@@ -73,7 +73,8 @@ class Tables:
 
     def _read_digests(self, fact: Fact, ids: Sequence[UUID]) -> dict[UUID, str]:
         purged = self._connection.execute(
-            "select distinct row_entry_id from purged_rows where row_entry_id = any(%b) and fact = %s",
+            """select distinct row_entry_id from purged_rows
+            where row_entry_id = any(%b) and fact = %s""",
             [ids, fact.name],
         ).fetchall()
         unread, digests = {entry_id for (entry_id,) in purged}, {}
