@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -24,6 +24,11 @@ def moment(value: datetime) -> str:
 
 def day(value: date) -> str:
     return f"{value.day} {value:%b %Y}"
+
+
+def day_before(value: date) -> str:
+    """Ends are stored as the first day not in force, and people expect the last day in force."""
+    return day(value - timedelta(days=1))
 
 
 def number(value: float, decimals: int = 0) -> str:
@@ -55,7 +60,9 @@ def words(name: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    """A message that opens with a field's name keeps that as it is."""
+    start = text[:1].upper() if re.match(r"[a-z']+ ", text) else text[:1]
+    return start + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
 def literal(value: object) -> str:
@@ -71,7 +78,7 @@ def split_masks(text: str, entities: Iterable[str]) -> list[str]:
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        moment, day, number, counted, percent, milliseconds, duration, words, sentence, literal,
-        split_masks,
+        moment, day, day_before, number, counted, percent, milliseconds, duration, words, sentence,
+        literal, split_masks,
     )
 }  # fmt: skip

@@ -35,7 +35,7 @@ _STATIC_VERSION = hashlib.sha256(b"".join(sorted(STATIC.values()))).hexdigest()[
 def page(request: Call, template: str, problem: Problem | None = None, **context: Any) -> Html:
     visit: Visit | None = request.state.get("visit")
     known = visit.collections if visit else []
-    wanted = context.pop("collection", None) or request.path_params.get("name")
+    wanted = context.pop("collection", None) or (visit and request.path_params.get("name"))
     shared = {
         "visit": visit,
         "section": request.route_handler.opt.get("section") if visit else None,

@@ -49,7 +49,7 @@ def with_key(request: Call) -> Html:
     return _admit(request, caller, form.get("next", ""))
 
 
-@get("/oidc/start", sync_to_thread=True)
+@get("/sign-in/provider", sync_to_thread=True)
 def to_provider(request: Call) -> Html:
     """The authorization code flow with PKCE. Its secrets all derive from one new cookie."""
     services = request.services
@@ -75,7 +75,7 @@ def to_provider(request: Call) -> Html:
     return reply
 
 
-@get("/oidc/callback", sync_to_thread=True)
+@get("/sign-in/callback", sync_to_thread=True)
 def from_provider(request: Call) -> Html:
     identity, answer = request.services.identity, forms.typed(request)
     client_id, attempt = _client_id(request), cookies.read(request, cookies.SIGN_IN)
@@ -135,7 +135,7 @@ def _client_id(request: Call) -> str:
 
 
 def _callback(request: Call) -> str:
-    return f"{cookies.origin(request)}{ROOT}/oidc/callback"
+    return f"{cookies.origin(request)}{ROOT}/sign-in/callback"
 
 
 def _secrets(request: Call, attempt: str) -> list[str]:
