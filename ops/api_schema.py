@@ -23,6 +23,8 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
+from gateway.core.settings import Settings
+from gateway.core.telemetry import configure_logging
 from tests.support.gateways import running_cluster, temporary_gateway
 from tests.support.model_server import ModelServer
 
@@ -36,8 +38,8 @@ DOCUMENTS = [
     {"id": "leave", "text": "Staff get 28 days of leave.", "metadata": {"owner": "people"}},
     {"id": "pay", "text": "Directors get a bonus.", "groups": ["hr"]},
 ]
-# Reading comes first, while there is still something to read.
-ORDER = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+# These come last, so that the others still find something to work on.
+REMOVING = re.compile("^DELETE|purges|erasures|withdraw")
 
 
 def fuzz(gateway, examples, seed=1, only=""):
@@ -46,20 +48,23 @@ def fuzz(gateway, examples, seed=1, only=""):
     trace_id = gateway.retrieve("leave", expand="always")["trace_id"]
     real = {"name": "docs", "document": "leave", "chunk_id": 1}
     real |= {"trace_id": trace_id, "entry_id": trace_id}
-    schema = schemathesis.openapi.from_dict(gateway.call("GET", "/openapi.json"))
+    real |= {"collection": "docs", "knowledge_id": "docs", "document_id": "leave"}
+    document = gateway.call("GET", "/openapi.json")
+    # Told of the key, the fuzzer would spend many of its cases on leaving it out.
+    del document["security"]
+    schema = schemathesis.openapi.from_dict(document)
     operations = [result.ok() for result in schema.get_all_operations()]
     findings, statuses = {}, {}
-    for operation in sorted(operations, key=lambda found: ORDER.index(found.method.upper())):
+    for operation in sorted(operations, key=lambda found: bool(REMOVING.search(found.label))):
         if not re.search(only, operation.label):
             continue
         seen = statuses[operation.label] = Counter()
         for number, case in enumerate(_cases(operation, examples, seed)):
             # Made-up names mostly get 404, so three cases in four name things that exist.
             if number % 4 != 3:
-                for given in (case.path_parameters, case.query):
+                for given in (case.path_parameters, case.query, case.body):
                     if isinstance(given, dict):
                         given.update({name: real[name] for name in given.keys() & real.keys()})
-            # The fuzzer's own credentials would only ever test the refusal.
             reply = case.call(
                 base_url=gateway.url,
                 headers={"Authorization": f"Bearer {gateway.key}"},
@@ -108,6 +113,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="a pattern such as 'POST /v1/traces'")
     given = parser.parse_args()
+    configure_logging(Settings(), quiet=True)
     with (
         tempfile.TemporaryDirectory() as folder,
         running_cluster(Path(folder) / "cluster") as cluster,
