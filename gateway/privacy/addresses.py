@@ -58,7 +58,8 @@ _NUMBERED = word_set("""
     category class level version paragraph schedule appendix day week year
 """)
 _POSTCODE_END = compiled(r"(?:[a-z]{1,2}\d[a-z\d]?)?\d[a-z][a-z\d]")
-_GAP = compiled(r"[ \n,()/\#'-]{0,8}")
+# A pasted address may have a quote mark or a bullet at the start of each line.
+_GAP = compiled(r"(?:[ ,()/\#'|-]|\n[^\w\n]{0,6}+){0,8}")
 _ADDRESS_WORDS = _STREETS | _LESSER_STREETS | _FOREIGN_STREETS | _UNITS | _MILITARY | _PLACE_PARTS
 _REACH = 24
 
@@ -201,7 +202,10 @@ def _numbered(words: Words, index: int) -> tuple[int, int] | None:
         return None
     name = [w for w in words[index + 1 : index + 5] if w.gap in (" ", ". ")]
     size = next((n for n, part in enumerate(name) if not _is_proper(part)), len(name))
-    if after.gap == " " and any(map(_is_foreign, name[:size])):
+    numbered_twice = size == 1 and not after.acronym and _is_house_number(words.at(index + 2))
+    if after.gap == " " and (
+        any(map(_is_foreign, name[:size])) or (numbered_twice and after.entry.ordinary < -2)
+    ):
         first, last = index, index + size
         second = words.at(last + 1)
         # "5366 Pivovarská 276", or a postcode and its town.
@@ -216,6 +220,8 @@ def _numbered(words: Words, index: int) -> tuple[int, int] | None:
             first -= 1
         if not any(map(_is_foreign, words[first:index])):
             return None
+        if _is_street_name(before) and _stands_alone(word, after):
+            return first, last
     else:
         return None
     cue = first - 1
@@ -229,6 +235,21 @@ def _numbered(words: Words, index: int) -> tuple[int, int] | None:
     return None
 
 
+def _is_street_name(word: Word) -> bool:
+    """A person's surname or a place, as streets are called where no word says "street"."""
+    entry = word.entry
+    named = max(entry.uncased, entry.place) >= 1 or not word.text.isascii()
+    return named and not entry.flags & (Kind.COMMON_GIVEN | Kind.REGION | Kind.STATE | Kind.CITY)
+
+
+def _stands_alone(number: Word, after: Word) -> bool:
+    """Whether a number counts nothing, and is neither a year nor a round amount."""
+    counts = after.gap == " " and after.key not in FUNCTION_WORDS and not _is_proper(after)
+    decimal = after.numeric and after.gap in (".", ",", ":", "/")
+    plain = len(number.key) > 1 and not number.key.endswith("00") and not _is_year(number)
+    return plain and not counts and not decimal and not after.gap.startswith("%")
+
+
 def _with_postcode(words: Words, index: int) -> tuple[int, int] | None:
     """Any kind of street, known by the town and postcode after it: "17 Kennedy Row, Tony 2609"."""
     word, before, after = words[index], words.at(index - 1), words.at(index + 1)
@@ -239,7 +260,7 @@ def _with_postcode(words: Words, index: int) -> tuple[int, int] | None:
     if not (_is_proper(after) or _is_proper(before)):
         return None
     parts = words[index + 1 : _extend(words, index, 1) + 1]
-    line = next((n for n, part in enumerate(parts) if part.gap in (", ", "\n")), len(parts))
+    line = next((n for n, part in enumerate(parts) if {",", "\n"} & set(part.gap)), len(parts))
     coded = any(_is_postcode(part) or _POSTCODE_END.fullmatch(part.key) for part in parts[line:])
     if coded and any(map(_is_foreign, (before, *parts))):
         return index, index + len(parts)
@@ -261,6 +282,9 @@ def _is_year(word: Word) -> bool:
 
 def _is_proper(word: Word) -> bool:
     if not word.key or word.numeric or word.key in FUNCTION_WORDS or word.key in CALENDAR:
+        return False
+    # A run of Chinese is a whole clause, and has its own rules.
+    if word.key[0] >= "\u3400":
         return False
     entry = word.entry
     return word.proper or entry.ordinary < 0 or not entry.known or not word.text.isascii()

@@ -91,6 +91,7 @@ PERSONAL = {
         insure «350 5th Avenue Apt 12B»
         IS «88 OAK DRIVE» COVERED
         insure «17 Kennedy Laneway, East Tony, VIC, 2609» today
+        is «Joaquín Suárez 2906» in a flood zone
         mortgage on «7 Willow Close»
         update to «Calle de Alcalá 45, 28014 Madrid»
         我住在«北京市朝阳区建国路88号3栋502室»，能办贷款吗

@@ -33,6 +33,12 @@ def test_a_clean_question_is_unchanged(scrubber, query):
     assert scrubbed.entities == {}
 
 
+@pytest.mark.parametrize("start", ["", "> ", "  * "])
+def test_an_address_is_masked_across_lines(scrubber, start):
+    address = f"\n{start}".join(["17 Mill Lane", "Leeds", "United Kingdom 75419"])
+    assert scrubber.scrub(f"insure {address}", DEFAULT).text == "insure <STREET_ADDRESS>"
+
+
 @pytest.mark.parametrize("disguise", ["hidden characters", "full width", "odd spaces"])
 def test_a_disguise_hides_nothing(scrubber, disguise):
     rng = random.Random(disguise)
