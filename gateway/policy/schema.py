@@ -25,14 +25,14 @@ class Ranking(Struct, frozen=True, forbid_unknown_fields=True):
     depth: Annotated[int, Meta(ge=10, le=500)] = 30
     """Candidates taken from each leg, or k if that is more."""
     dense_weight: Share = 0.5
-    k1: Annotated[float, Meta(ge=0, le=10)] = 1.2
-    b: Share = 0.75
+    k1: Annotated[float, Meta(ge=0, le=10)] = 0.7
+    b: Share = 0.6
 
 
 class Gate(Struct, frozen=True, forbid_unknown_fields=True):
     expand: Expand = "auto"
     """What a request's `expand: auto` means."""
-    open_below: Cosine = 0.45
+    open_below: Cosine = 0.55
     strong_from: Cosine = 0.6
     short_query_words: Annotated[int, Meta(ge=0, le=50)] = 3
     calibrated: bool = False

@@ -28,9 +28,9 @@ SIGNIFICANCE = 0.05
 # The grid is small on purpose: each further setting is another chance to fit noise.
 _WEIGHTS = (0.3, 0.5, 0.7)
 _BLENDS: tuple[dict[str, Any], ...] = (
-    {"query_share": 0.7, "lexical": "terms", "terms_weight": 0.25},
-    {"query_share": 0.5, "lexical": "terms", "terms_weight": 0.5},
-    {"query_share": 0.3, "lexical": "terms", "terms_weight": 1.0},
+    {"query_share": 0.7, "lexical": "terms", "terms": 24, "terms_weight": 0.25},
+    {"query_share": 0.5, "lexical": "terms", "terms": 24, "terms_weight": 0.5},
+    {"query_share": 0.3, "lexical": "terms", "terms": 96, "terms_weight": 2.0},
 )
 _SHORT_QUERY_WORDS = (0, 3, 6)
 _THRESHOLD_STEPS = 5
