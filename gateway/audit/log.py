@@ -21,7 +21,7 @@ _APPEND = """
     with entry as (
         insert into entries
             (id, header, signature, kind, time, key_id, collection_id, route, chunk_ids)
-        values (%s, %s, %s, %s, %s, %s, %s::int, %s, %b::int[])
+        values (%s, %s, %s, %s, %s, %s, %s::int, %s, %s::int[])
         returning id
     )
     insert into payloads (entry_id, body, user_hash, query_hash, about)
@@ -128,7 +128,10 @@ class AuditLog:
         receipt = sign_header(header, self.secrets.signer)
         encoded = receipt.header.encode()
         self.signed.append((hash_leaf(encoded), receipt.signature))
-        entry = [entry_id, encoded, receipt.signature, *lookup_columns(header)]
+        *columns, chunk_ids = lookup_columns(header)
+        # psycopg takes longer to adapt a list than it takes to sign the header.
+        chunks = chunk_ids and "{" + ",".join(map(str, chunk_ids)) + "}"
+        entry = [entry_id, encoded, receipt.signature, *columns, chunks]
         connection.execute(_APPEND, [*entry, payload, user_hash, query_hash, about])
         return receipt
 

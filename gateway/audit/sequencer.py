@@ -113,6 +113,8 @@ class Sequencer:
     def _advance(self) -> bool:
         """Publish one batch. Returns whether more may be waiting."""
         with self._log.database.transaction() as connection:
+            # A replica that is cut off in mid-batch must not keep the lock from the others.
+            connection.execute("set local idle_in_transaction_session_timeout = '30s'")
             lock(connection, Lock.SEQUENCER)
             frontier = self._agreed_frontier(connection)
             leaves, more = self._unpublished(connection, frontier), True

@@ -17,6 +17,7 @@ import msgspec
 
 from gateway.audit.leaves import Leaf
 from gateway.audit.secrets import sync_folder
+from gateway.core.errors import SetupError
 from gateway.proofs.checkpoints import Checkpoint, verify_checkpoint
 from gateway.proofs.errors import InvalidProof
 from gateway.proofs.keys import VerifierKey
@@ -36,6 +37,15 @@ class Published(msgspec.Struct, frozen=True):
 class CheckpointStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    def require_writable(self) -> None:
+        with suppress(OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+        if not (self.folder.is_dir() and os.access(self.folder, os.R_OK | os.W_OK | os.X_OK)):
+            raise SetupError(
+                f"cannot write checkpoints to {self.folder}: set GATEWAY_CHECKPOINTS_DIR to a "
+                "writable folder that all replicas share"
+            )
 
     def read(self, start: int, keys: Sequence[VerifierKey]) -> Published | None:
         """The checkpoint that extends the tree of size `start`, if there is one yet."""

@@ -72,6 +72,7 @@ class Tree:
         ]
         self._log = log
         self._database = log.database
+        self.store.require_writable()
         self.sequencer.check()
         HALTED.set(bool(log.halted))
 

@@ -3,10 +3,13 @@
 from contextlib import contextmanager
 
 import psycopg
+from click.testing import CliRunner
+from structlog.testing import capture_logs
 
 from gateway.audit.log import GATEWAY, AuditLog
 from gateway.audit.secrets import TRUSTED_KEYS, Secrets
 from gateway.audit.tree import Tree
+from gateway.cli import main
 from gateway.core.database import Database, connect_once
 from gateway.evidence.verifier.report import Inquiry
 from gateway.evidence.verifier.run import verify_log
@@ -31,6 +34,12 @@ def replica(cluster, home, database):
         yield Replica(pool, settings)
     finally:
         pool.close()
+
+
+def audit(*arguments, env):
+    """Run `gateway audit`, keeping the logs of a gateway in this process out of its output."""
+    with capture_logs():
+        return CliRunner().invoke(main, ["audit", *map(str, arguments)], env=env)
 
 
 def id_of(receipt):

@@ -7,22 +7,16 @@ from uuid import uuid4
 import msgspec
 import psycopg
 import pytest
-from click.testing import CliRunner
 from prometheus_client import REGISTRY
 from psycopg.conninfo import conninfo_to_dict
 
 from gateway.audit.log import GATEWAY
-from gateway.cli import main
 from gateway.evidence.verification import Verification
 from gateway.evidence.verifier.apart import VERIFYING
 from gateway.proofs.inclusion import Consistency, Inclusion, verify_entry, verify_growth
 from gateway.proofs.keys import parse_verifier_keys
-from tests.audit.logs import id_of, unguarded
+from tests.audit.logs import audit, id_of, unguarded
 from tests.support.sample import DOCUMENTS
-
-
-def audit(*arguments, env):
-    return CliRunner().invoke(main, ["audit", *map(str, arguments)], env=env)
 
 
 def test_an_app_proves_its_own_receipts_and_no_others(gateway):

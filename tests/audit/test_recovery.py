@@ -1,15 +1,15 @@
 """A database that is restored to an earlier point."""
 
 import json
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 
 from gateway.audit.log import GATEWAY
 from gateway.audit.recovery import recover
-from gateway.cli import main
 from gateway.core.errors import Conflict, Unavailable
 from gateway.proofs.inclusion import verify_entry, verify_growth
+from tests.audit import logs
 from tests.audit.logs import id_of, replica, unguarded, verify
 from tests.support.sample import DOCUMENTS
 
@@ -73,9 +73,7 @@ def test_a_recovery_states_the_loss_and_continues_the_same_tree(cluster, tmp_pat
 
 
 def test_a_running_gateway_halts_until_an_admin_recovers(gateway):
-    def audit(*arguments):
-        return CliRunner().invoke(main, ["audit", *arguments], env=gateway.environment())
-
+    audit = partial(logs.audit, env=gateway.environment())
     gateway.load(DOCUMENTS[:1])
     auditor, tree = gateway.client(gateway.new_key("auditor")), gateway.services.tree
     tree.catch_up()

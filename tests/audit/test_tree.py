@@ -15,7 +15,8 @@ from gateway.audit.log import GATEWAY, AuditLog
 from gateway.audit.rotation import rotate_key
 from gateway.audit.secrets import Secrets, create_secrets
 from gateway.audit.store import CheckpointStore
-from gateway.core.errors import Unavailable
+from gateway.audit.tree import Tree
+from gateway.core.errors import SetupError, Unavailable
 from gateway.proofs.checkpoints import Checkpoint, sign_checkpoint
 from gateway.proofs.entries import verify_receipt
 from gateway.proofs.errors import InvalidProof
@@ -184,6 +185,12 @@ def test_rotation_reaches_running_replicas_and_orphans_nothing(cluster, database
     assert other.tree.status().unsequenced == 0
     kept = {"receipts": receipts, "checkpoints": [note], "all_signatures": True}
     assert verify(cluster, database, one.settings, **kept).findings == []
+
+
+def test_a_gateway_does_not_start_without_a_store(one, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SetupError, match="GATEWAY_CHECKPOINTS_DIR"):
+        Tree(one.log, one.settings.model_copy(update={"checkpoints_dir": tmp_path / "file/store"}))
 
 
 def test_the_newest_checkpoint_is_found_across_shelves(tmp_path):
