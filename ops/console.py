@@ -93,7 +93,7 @@ def take_screenshots(gateway, trace_id, folder):
     pages = console.every_page(COLLECTION, trace_id, None, None, None)
     key = gateway.new_key("app", "auditor", "operator", name="demo-staff")
     with console.running_chromium() as browser, console.signed_in_tab(browser, gateway, key) as tab:
-        for name, height in (("trace", 1010), ("gate", 640)):
+        for name, height in (("trace", 884), ("gate", 640)):
             tab.set_viewport_size(console.LAPTOP | {"height": height})
             console.open_in_tab(tab, *pages[name])
             if name == "gate":

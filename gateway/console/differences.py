@@ -11,7 +11,9 @@ Mark = Literal["same", "removed", "added"]
 Run = tuple[Mark, str]
 
 # Figures such as 29.9 and 1,000 stay whole; Han is written without spaces.
-_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+(?:[.,]\d+)*|\s+|.")
+_WORD = re.compile(r"(?:[^\W\u3400-\u9fff]+(?:[.,]\d+)*|.) *", re.DOTALL)
+# Aligning takes a bit of memory for each pair. Past this, a stretch shows as replaced whole.
+_MOST_PAIRS = 20_000**2
 
 
 def compare_texts(old: str, new: str) -> Iterator[Run]:
@@ -28,6 +30,9 @@ def _compare_words(old: str, new: str) -> Iterator[Run]:
 
 def _align(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
     """Stretches that are equal and stretches that differ, in turn."""
+    if len(old) * len(new) > _MOST_PAIRS:
+        yield "".join(old), "".join(new)
+        return
     for _, group in groupby(Indel.opcodes(old, new), key=lambda step: step.tag == "equal"):
         steps = list(group)
         first, last = steps[0], steps[-1]

@@ -6,7 +6,7 @@ import re
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote_plus
 
 import httpx
 import msgspec
@@ -57,7 +57,8 @@ def to_provider(request: Call) -> Html:
     provider = services.identity.discovery()
     if not provider.authorization_endpoint:
         raise Unavailable("the identity provider publishes no authorization endpoint")
-    attempt = f"{sessions.new_token()}.{quote(_own(forms.typed(request).get('next', '')), safe='')}"
+    wanted = _own(forms.typed(request).get("next", ""))
+    attempt = f"{sessions.new_token()}.{wanted.encode().hex()}"
     state, nonce, verifier = _secrets(request, attempt)
     challenge = urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=")
     reply = redirect(
@@ -87,7 +88,8 @@ def from_provider(request: Call) -> Html:
             raise Unauthenticated("the identity provider did not let you in")
         token = _redeem(request, answer["code"], verifier)
         person = identity.end_user(token, audience=client_id, nonce=nonce)
-    reply = _admit(request, identity.caller(person), unquote(attempt.partition(".")[2]))
+    wanted = bytes.fromhex(attempt.partition(".")[2]).decode()
+    reply = _admit(request, identity.caller(person), wanted)
     reply.set_cookie(cookies.make(request, cookies.SIGN_IN, "", 0))
     return reply
 

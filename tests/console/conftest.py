@@ -42,6 +42,7 @@ def site(cluster, shared_models, tmp_path_factory):
         gateway.load(
             [*sample.DOCUMENTS, _version(1, "2020-01-01", 9), _version(2, "2024-01-01", 5)]
         )
+        gateway.call("PUT", "/v1/collections/wiki", {})
         for query in ("annual leave", "code PAY-4012", "refund to card 4111 1111 1111 1111"):
             gateway.retrieve(query, expand="never")
         gateway.retrieve("how many days are there to submit an expense claim after a trip")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
@@ -26,7 +27,7 @@ def browser():
 
 def follow(tab, role, name):
     with tab.expect_navigation():
-        tab.get_by_role(role, name=name).first.click()
+        tab.get_by_role(role, name=re.compile(rf"\b{name}\b")).first.click()
 
 
 def download(tab, role, name):

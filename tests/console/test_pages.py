@@ -117,7 +117,7 @@ def test_bad_input_is_explained_and_what_was_typed_is_kept(site, visitor, subtes
             assert reply.status_code == status
             assert cause in texts(reply, "//*[@role='alert']")[0]
             assert next(iter(fields.values())) in html.unescape(reply.text)
-    for path in (f"{HOME}/documents/versions?id=%00", f"{HOME}/policy?before={2**40}"):
+    for path in (f"{HOME}/documents/versions?id=%00", f"{HOME}/policy?before={2**40}", trace[:-9]):
         reply = visitor.get(path)
         assert reply.is_client_error
         assert texts(reply, "//*[@role='alert']")
@@ -176,3 +176,8 @@ def test_a_diff_holds_both_texts_whole(old, new):
     runs = list(compare_texts(old, new))
     assert "".join(text for mark, text in runs if mark != "added") == old
     assert "".join(text for mark, text in runs if mark != "removed") == new
+
+
+def test_a_diff_of_huge_unlike_texts_is_coarse_rather_than_costly():
+    old, new = "a b " * 200_000, "b a " * 200_000
+    assert list(compare_texts(old, new)) == [("removed", old), ("added", new)]
