@@ -98,6 +98,7 @@ def take_screenshots(gateway, trace_id, folder):
             console.open_in_tab(tab, *pages[name])
             if name == "gate":
                 tab.get_by_role("slider").fill("0.38")
+                tab.get_by_role("slider").blur()
             image = Image.open(io.BytesIO(tab.screenshot())).convert("RGB")
             image.quantize(dither=Image.Dither.NONE).save(folder / f"{name}.png", optimize=True)
 

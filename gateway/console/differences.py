@@ -19,13 +19,18 @@ _MOST_PAIRS = 20_000**2
 def compare_texts(old: str, new: str) -> Iterator[Run]:
     """Without the `added` runs this is `old`, and without the `removed` ones it is `new`."""
     for before, after in _align(old.splitlines(keepends=True), new.splitlines(keepends=True)):
-        yield from [("same", before)] if before == after else _compare_words(before, after)
+        if before == after:
+            yield "same", before
+        else:
+            yield from _compare_words(before, after)
 
 
 def _compare_words(old: str, new: str) -> Iterator[Run]:
     for before, after in _align(_WORD.findall(old), _WORD.findall(new)):
-        runs: list[Run] = [("removed", before), ("added", after)]
-        yield from [("same", before)] if before == after else (run for run in runs if run[1])
+        runs: list[Run] = (
+            [("same", before)] if before == after else [("removed", before), ("added", after)]
+        )
+        yield from (run for run in runs if run[1])
 
 
 def _align(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,7 @@
 """The log's health, its checkpoints and its verifications."""
 
+from typing import Any
+
 from litestar import MediaType, Response, Router, get, post
 
 from gateway.api.access import Call
@@ -19,9 +21,11 @@ def verify(request: Call) -> Html:
     request.caller.require_all_collections()
     on_error(request, "log.html", **_state(request))
     kept = forms.typed(request).get("checkpoint", "").strip()
-    inquiry = forms.read(request, Inquiry, checkpoint=None, checkpoints=[kept + "\n"] * bool(kept))
-    report = request.services.verification.run(request.caller, inquiry)
-    return page(request, "log.html", **_state(request) | {"report": report})
+    notes = [f"{kept}\n"] if kept else []
+    inquiry = forms.read(request, Inquiry, checkpoint=None, checkpoints=notes)
+    # The page shows the newest verification, which is now this one.
+    request.services.verification.run(request.caller, inquiry)
+    return page(request, "log.html", **_state(request))
 
 
 @get("/checkpoint", sync_to_thread=True)
@@ -37,7 +41,7 @@ def download_keys(request: Call) -> Response[str]:
     return Response(keys, media_type=MediaType.TEXT, headers=attachment("trusted.pub"))
 
 
-def _state(request: Call) -> dict[str, object]:
+def _state(request: Call) -> dict[str, Any]:
     services, whole_log = request.services, request.caller.collections is None
     return {
         "status": services.tree.status(),

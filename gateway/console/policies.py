@@ -1,4 +1,6 @@
-"""A policy's history, and changing it: every change is reviewed as a diff before it is applied."""
+"""A policy's history, and changing it. A candidate is shown as a diff before it is applied."""
+
+from typing import Any
 
 import msgspec
 from litestar import Router, get, post
@@ -75,7 +77,7 @@ def _keep_draft(request: Call) -> None:
     on_error(request, "policy_edit.html", text=forms.typed(request).get("policy", ""))
 
 
-def _state(request: Call, name: str, place: _Place) -> dict[str, object]:
+def _state(request: Call, name: str, place: _Place) -> dict[str, Any]:
     log, caller = request.services.log, request.caller
     return {
         "active": rollout.show(log, caller, name),
