@@ -1,5 +1,6 @@
 """The options by which `gateway audit` commands choose traces, and reading every page."""
 
+import sys
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
@@ -58,7 +59,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
             raise click.UsageError("give --on, or --since and --until")
         body |= {"since": day, "until": day + timedelta(days=1)}
     if body.get("question") == "-":
-        body["question"] = click.get_text_stream("stdin").read().removesuffix("\n")
+        body["question"] = sys.stdin.read().removesuffix("\n")
     return body
 
 

@@ -36,7 +36,7 @@ def print_replay(outcome: Reply) -> None:
         missed = len({miss["chunk_id"] for miss in exact["missed"]})
         effect = "would" if exact["changes_results"] else "would not"
         click.echo(
-            f"\nAn exact search finds {missed} that the index missed; that {effect} change the results."
+            f"\nThe index missed {missed} of the nearest chunks, which {effect} change the results."
             if missed
             else "\nAn exact search finds nothing that the index missed."
         )

@@ -85,14 +85,14 @@ def _add_trace(auditor: Auditor, trace_id: UUID, files: dict[str, bytes]) -> _Ex
         outcome = replay(connection, auditor.reader, found, exact_search=False)
     if worst(outcome.checks) == "tampered" or view.policy is None:
         raise Conflict(f"trace {trace_id} has been tampered with; its replay says where")
-    erased_by = found.erasure and found.erasure.id
+    erased_by = found.erasure.id if found.erasure else None
     files[layout.trace_name(trace_id)] = _json(
         layout.TraceFile(_signed(found.record), erased_by, msgspec.to_builtins(view.results))
     )
     files[layout.policy_name(view.policy.digest)] = _json(
         layout.PolicyFile(view.policy.settings, view.policy.withheld)
     )
-    return _Exhibit(view, outcome, found.payload and found.payload.salt.hex())
+    return _Exhibit(view, outcome, found.payload.salt.hex() if found.payload else None)
 
 
 def _signed(record: Record) -> layout.Signed:

@@ -95,7 +95,7 @@ def _entry(opened: Opened) -> Entry:
         header.kind,
         header.time,
         header.key,
-        payload and payload.actor,
+        payload.actor if payload else None,
         record.collection,
         header.revision,
         header.policy,

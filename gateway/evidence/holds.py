@@ -96,11 +96,11 @@ def holds_payload(connection: Connection, trace_id: UUID) -> bool:
 
 def _read_holds(connection: Connection, only: UUID | None = None) -> list[Hold]:
     rows = connection.execute(
-        """select h.entry_id, placing.time, releasing.time, p.body from holds h
-        left join entries placing on placing.id = h.entry_id
+        """select h.entry_id, placed.time, released.time, p.body from holds h
+        left join entries placed on placed.id = h.entry_id
         left join payloads p on p.entry_id = h.entry_id
         left join hold_releases r on r.hold_id = h.entry_id
-        left join entries releasing on releasing.id = r.entry_id
+        left join entries released on released.id = r.entry_id
         where h.entry_id = coalesce(%s, h.entry_id) order by h.entry_id""",
         [only],
     )

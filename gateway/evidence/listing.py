@@ -157,18 +157,18 @@ def _summary(entry: Opened, returned: dict[tuple[int | None, int], Returned]) ->
     header, payload = entry.header, entry.payload
     if header is None:
         return Summary(trace_id=entry.record.id, status=entry.status)
-    gist = payload and msgspec.json.decode(payload.record, type=_Gist)
+    gist = msgspec.json.decode(payload.record, type=_Gist) if payload else None
     return Summary(
         trace_id=header.id,
         status=entry.status,
         time=header.time,
         key_id=header.key,
-        app=payload and payload.actor,
-        user=gist and gist.reader.user,
+        app=payload.actor if payload else None,
+        user=gist.reader.user if gist else None,
         collection=entry.record.collection,
         revision=header.revision,
         route=header.route,
-        query=gist and gist.query,
+        query=gist.query if gist else None,
         results=[
             returned.get((header.collection, id_)) or Returned(id_, None, None)
             for id_, _ in header.results

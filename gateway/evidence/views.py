@@ -124,11 +124,11 @@ def view_trace(connection: Connection, caller: Caller, found: Evidence) -> Trace
         return view
     chunk_ids = candidates(trace) if trace else ()
     readable = readable_sources(connection, caller.reader(), header.collection or 0, chunk_ids)
-    erasure = found.erasure
+    payload, erasure = found.payload, found.erasure
     view = replace(
         view,
         time=header.time,
-        app=App(header.key, found.payload and found.payload.actor, trace and trace.interface),
+        app=App(header.key, payload.actor if payload else None, trace.interface if trace else None),
         collection=record.collection,
         revision=header.revision,
         route=header.route,
