@@ -57,7 +57,8 @@ def verify(cluster, database, settings, store=True, **inquiry):
 def unguarded(url):
     """A superuser's connection to a test's database, with the log's triggers out of the way."""
     with psycopg.connect(url, autocommit=True, cursor_factory=psycopg.ClientCursor) as connection:
-        for table in ("entries", "payloads", "leaves", "losses"):
+        guarded = "select tgrelid::regclass from pg_trigger where tgname = 'append_only'"
+        for (table,) in connection.execute(guarded).fetchall():
             connection.execute(f"alter table {table} disable trigger append_only")
         connection.execute("set session_replication_role = replica")
         yield connection

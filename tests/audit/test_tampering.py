@@ -9,10 +9,10 @@ import msgspec
 import psycopg
 import pytest
 
-from gateway.audit.log import GATEWAY
+from gateway.audit.log import GATEWAY, new_entry_id
 from gateway.core.errors import InvalidInput
 from gateway.evidence.erasure import Subject
-from gateway.evidence.holds import Terms, place_hold
+from gateway.evidence.holds import HOLDS
 from gateway.evidence.verifier.tables import FACTS
 from gateway.proofs.checkpoints import parse_checkpoint, sign_checkpoint
 from gateway.proofs.keys import SigningKey
@@ -86,7 +86,7 @@ TAMPERINGS = {
         "load",
         "table",
     ),
-    "policy": ("update policies set body = replace(body, '0.45', '0.95')", "collection", "table"),
+    "policy": ("update policies set body = replace(body, 'false', 'true')", "collection", "table"),
     **{
         f"lookup column {column}": (
             f"update {table} set {column} = {value} where {key} = %(closed)s",
@@ -205,7 +205,12 @@ def _use(gateway):
     ids["erased"] = UUID(gateway.retrieve("cash", expand="never")["trace_id"])
     admin = local_access().caller
     gateway.services.erasure.erase(admin, Subject(trace_id=ids["erased"]))
-    ids["hold"] = place_hold(gateway.services.log, admin, Terms(reason="litigation")).id
+    ids["hold"] = hold = new_entry_id()
+    with gateway.services.database.transaction() as connection:
+        connection.execute("insert into holds (entry_id, by_user) values (%s, false)", [hold])
+        gateway.services.log.append(
+            connection, admin, "hold.placed", {}, entry_id=hold, facts=[HOLDS]
+        )
     gateway.services.tree.catch_up()
     early = gateway.services.tree.checkpoint().note
     for name, expand in (("closed", "never"), ("expanded", "always")):
