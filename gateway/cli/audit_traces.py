@@ -148,6 +148,7 @@ def compare(trace_id: UUID, as_of: str | None, as_json: bool) -> None:
 @click.command()
 @period_options
 @click.option("--kind", help="Such as corpus.loaded, key.created, refusal or erasure.")
+@click.option("--document", "document_id", help="Fetches of it. Needs --collection.")
 @click.option("--key-id", help="The key that acted.")
 @click.option("--about", type=click.UUID, metavar="TRACE_ID", help="What derives from a trace.")
 @_limit_option

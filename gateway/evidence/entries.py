@@ -10,9 +10,10 @@ from gateway.core.decoding import Label
 from gateway.corpus.collections import list_collections, open_collection
 from gateway.evidence.auditor import Auditor
 from gateway.evidence.listing import MAX_PAGE
+from gateway.evidence.passages import readable_document
 from gateway.evidence.periods import Period
 from gateway.evidence.records import Opened, open_record, read_records
-from gateway.evidence.search import entry_time
+from gateway.evidence.search import DocumentId, entry_time
 from gateway.retrieval.trace import RETRIEVAL
 
 # Records of other kinds can quote what a key may not see, such as a restricted document's name.
@@ -20,6 +21,8 @@ _READABLE = (
     "bundle.", "collection.", "corpus.", "document.", "entries.", "erasure", "feed.", "hold.",
     "key.", "log.", "reembedding.", "refusal", "retention.", "trace.", "traces.",
 )  # fmt: skip
+_CHUNKS = """select c.id from versions v join chunks c on c.version_id = v.id
+    where v.document_id = %(document)s"""
 
 
 class EntrySearch(Period, frozen=True, kw_only=True):
@@ -28,9 +31,16 @@ class EntrySearch(Period, frozen=True, kw_only=True):
     collection: Label | None = None
     about: UUID | None = None
     """Entries that derive from this trace: who read it, its feedback, its holds."""
+    document_id: DocumentId | None = None
+    """Entries that served this document outside a retrieval. Needs `collection`."""
     limit: Annotated[int, msgspec.Meta(ge=1, le=MAX_PAGE)] = 50
     after: UUID | None = None
     """The `next` of the page before."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.document_id and not self.collection:
+            raise ValueError("document_id needs collection")
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -68,6 +78,12 @@ def list_entries(auditor: Auditor, search: EntrySearch) -> EntryPage:
             )
             values["collections"] = [collection.id for collection in collections]
             tests.append("collection_id = any(%(collections)s)")
+        if search.document_id:
+            (owner,) = values["collections"]
+            values["document"] = readable_document(
+                connection, auditor.reader, owner, search.document_id
+            )
+            tests.append(f"chunk_ids && array({_CHUNKS})")
         if search.after:
             values["time"] = entry_time(connection, search.after)
             tests.append("(time, id) < (%(time)s, %(after)s)")
@@ -80,7 +96,9 @@ def list_entries(auditor: Auditor, search: EntrySearch) -> EntryPage:
         ids = [id_ for (id_,) in rows[: search.limit]]
         records = read_records(connection, ids)
     entries = [_entry(open_record(records[id_], log.secrets.trusted)) for id_ in ids]
-    log.record(caller, "entries.listed", search)
+    # A document's name stays out of the log, so that a purge can remove it.
+    asked = {name: value for name, value in values.items() if name != "document_id"}
+    log.record(caller, "entries.listed", asked)
     return EntryPage(entries, ids[-1] if len(rows) > search.limit else None)
 
 

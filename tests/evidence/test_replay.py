@@ -108,7 +108,7 @@ TAMPERING = [
     ("entries", "delete from entries where kind = 'retrieval'", "signature"),
     ("payloads", f"update payloads set {edit('body', 'thirty', 'ninety')}", "payload"),
     ("payloads", "delete from payloads where query_hash is not null", "payload"),
-    ("policies", "update policies set body = replace(body, '0.45', '0.44')", "policy"),
+    ("policies", "update policies set body = replace(body, 'Passage:', 'Answer:')", "policy"),
     ("revisions", "update revisions set term_count = term_count + 1", "corpus"),
     ("chunks", "update chunks set text = replace(text, '30', '90')", "served"),
     ("spans", "update spans set valid_from = valid_from - 1", "served"),

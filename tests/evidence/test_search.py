@@ -41,6 +41,13 @@ def test_each_criterion_narrows_a_search_within_what_the_key_may_see(desk):
     assert desk.http.post("/v1/traces/search", json=restricted).status_code == 404
     assert "monitoring" not in str(desk.post("traces/search"))
 
+    gateway.call("GET", "/v1/collections/docs/chunks/6")
+    fetches = [
+        desk.post("entries/search", collection="docs", document_id=name)["entries"]
+        for name in ("leave", "errors")
+    ]
+    assert [[entry["kind"] for entry in found] for found in fetches] == [["document.read"], []]
+
     assert old in desk.run("search", "--question", "-", "--user", "u-1", input=QUESTION + "\n")
     assert len(desk.run("search", "--on", middle[:10], "--json")["traces"]) >= 1
     assert not desk.sql("select from payloads where position('@example' in body) > 0")
