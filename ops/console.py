@@ -16,6 +16,7 @@ from pathlib import Path
 from msgspec import to_builtins
 from PIL import Image
 
+from gateway.core.telemetry import configure_logging
 from gateway.demo import COLLECTION, QUESTIONS, tour
 from ops.log_fill import fill_log, full_length_passages, make_patterns, user_name
 from ops.timing import Report, median, p95
@@ -117,6 +118,7 @@ def main():
             cluster, Path(folder, "home"), generator_url=(generator.url,), verify_interval=10**6
         ) as gateway,
     ):
+        configure_logging(gateway.settings, quiet=True)
         if options.screenshots:
             take_screenshots(gateway, stage_demo(gateway, generator), options.screenshots)
             return False

@@ -8,7 +8,7 @@ from gateway.api.access import Call
 from gateway.console import forms
 from gateway.console.navigation import LOG
 from gateway.console.pages import Html, attachment, on_error, page
-from gateway.evidence.verifier.report import Inquiry
+from gateway.evidence.verifier.report import Inquiry, Report
 
 
 @get("/", sync_to_thread=True)
@@ -23,9 +23,8 @@ def verify(request: Call) -> Html:
     kept = forms.typed(request).get("checkpoint", "").strip()
     notes = [f"{kept}\n"] if kept else []
     inquiry = forms.read(request, Inquiry, checkpoint=None, checkpoints=notes)
-    # The page shows the newest verification, which is now this one.
-    request.services.verification.run(request.caller, inquiry)
-    return page(request, "log.html", **_state(request))
+    report = request.services.verification.run(request.caller, inquiry)
+    return page(request, "log.html", **_state(request, report))
 
 
 @get("/checkpoint", sync_to_thread=True)
@@ -41,13 +40,13 @@ def download_keys(request: Call) -> Response[str]:
     return Response(keys, media_type=MediaType.TEXT, headers=attachment("trusted.pub"))
 
 
-def _state(request: Call) -> dict[str, Any]:
+def _state(request: Call, report: Report | None = None) -> dict[str, Any]:
     services, whole_log = request.services, request.caller.collections is None
     return {
         "status": services.tree.status(),
         "keys": services.log.secrets.trusted,
         "whole_log": whole_log,
-        "report": services.verification.latest() if whole_log else None,
+        "report": (report or services.verification.latest()) if whole_log else None,
     }
 
 

@@ -87,6 +87,7 @@ def test_an_operator_goes_from_the_slider_to_an_applied_and_rolled_back_policy(s
     thresholds = gateway.call("GET", "/v1/collections/docs/statistics")["thresholds"]
     with console.signed_in_tab(browser, gateway, gateway.new_key("operator")) as tab:
         follow(tab, "link", "Gate")
+        tab.get_by_role("slider").press("Home")
         at_first = tab.get_by_label("Share expanded").inner_text()
         tab.get_by_role("slider").press("End")
         tab.get_by_role("slider").press("ArrowLeft")
