@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from psycopg.conninfo import conninfo_to_dict
 
 import gateway as package
 from gateway.audit.log import GATEWAY, new_entry_id
@@ -106,6 +107,9 @@ def kept_bed(name):
     if home.exists() and not loaded.exists():
         shutil.rmtree(home)
     with running_cluster(home) as cluster, ModelServer() as generator:
+        # A kept cluster's login still has the password of the run that made it.
+        login = conninfo_to_dict(cluster.url("gateway", "serving"))
+        cluster.execute(f"alter role {login['user']} password '{login['password']}'")
         settings = cluster.install(home, "gateway", generator_url=(generator.url,))
         with running_gateway(settings, cluster.url("gateway")) as gateway:
             bed = Bed(gateway, generator, name)

@@ -30,6 +30,7 @@ _WEIGHTS = (0.3, 0.5, 0.7)
 _BLENDS: tuple[dict[str, Any], ...] = (
     {"query_share": 0.7, "lexical": "terms", "terms": 24, "terms_weight": 0.25},
     {"query_share": 0.5, "lexical": "terms", "terms": 24, "terms_weight": 0.5},
+    {"query_share": 0.5, "lexical": "terms", "terms": 96, "terms_weight": 1.0},
     {"query_share": 0.3, "lexical": "terms", "terms": 96, "terms_weight": 2.0},
 )
 _SHORT_QUERY_WORDS = (0, 3, 6)
