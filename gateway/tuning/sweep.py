@@ -138,6 +138,9 @@ def _gates(trial: Trial, base: Gate, budget: Budget) -> dict[Gate, Numbers]:
         for threshold in trial.thresholds(shares)
         for words in _SHORT_QUERY_WORDS
     ]
+    # No threshold overrides an exact hit, yet codes such as a gene's name don't settle a query.
+    # This comes last, so that it stands only where the labelled queries tell it from the others.
+    gates.append(replace(base, expand="always"))
     distinct: dict[bytes, tuple[Gate, Numbers]] = {}
     for gate in gates:
         opened = trial.opened(gate)

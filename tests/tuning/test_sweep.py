@@ -58,6 +58,14 @@ def test_the_threshold_lands_where_expansion_stops_helping():
     assert found.always.ndcg < found.never.ndcg < found.arms[-1].ndcg.score.mean < found.oracle.ndcg
 
 
+def test_exact_hits_are_expanded_only_if_the_labels_show_that_it_helps():
+    measured = trials(3, lambda _: 15)
+    assert parse_policy(tune(BASE, measured, Budget()).tuning.policy).gate.expand == "auto"
+    for trial in measured:
+        trial.signals[:20] = [Signals(0.5, 8, True)] * 20
+    assert parse_policy(tune(BASE, measured, Budget()).tuning.policy).gate.expand == "always"
+
+
 @pytest.mark.parametrize("budget", [Budget(0.3), Budget(tokens=40), Budget(0)])
 def test_the_budget_binds_the_written_policy(budget):
     measured = trials(2, lambda _: 15)
