@@ -25,7 +25,7 @@ from tests.support.gateways import DATA, running_cluster, running_gateway
 from tests.support.model_server import ModelServer
 
 PACKAGE = Path(package.__file__).parent
-BATCH = 1000
+BATCH = 250
 MULTILINGUAL = {
     "kind": "sentence-transformers",
     "model": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
