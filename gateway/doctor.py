@@ -179,7 +179,7 @@ def _keys(connection: Connection, settings: Settings) -> Verdicts:
         for header, signature in newest:
             verify_header(header, signature, secrets.trusted)
     except InvalidProof as error:
-        yield "fail", f"the newest entry fails ({error}); set GATEWAY_KEYS_DIR to this log's keys"
+        yield "fail", f"the newest entry fails ({error}); is GATEWAY_KEYS_DIR this log's?"
     else:
         yield "ok", f"log {secrets.origin}"
 
@@ -233,7 +233,7 @@ def _generator(settings: Settings) -> Verdicts:
                 yield (
                     "fail",
                     (
-                        f"{where} lists no models ({type(error).__name__}); check that the server is "
+                        f"{where} lists no models ({type(error).__name__}); check that it is "
                         "up, that the URL ends in /v1, and GATEWAY_GENERATOR_API_KEY"
                     ),
                 )

@@ -7,6 +7,11 @@ of up to 256 tokens. `ops.speed` starts this with the variables below.
 
 import os
 
+# First, so that Presidio downloads no suffix list.
+from ops.stock_presidio import stock_analyzer
+
+# isort: split
+
 import msgspec
 import sqlalchemy
 from langchain_classic.chains import HypotheticalDocumentEmbedder
@@ -21,7 +26,6 @@ from psycopg.conninfo import conninfo_to_dict
 
 from gateway.core.settings import Settings
 from gateway.local.artifacts import fetch_repo
-from ops.stock_presidio import stock_analyzer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

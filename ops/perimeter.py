@@ -20,7 +20,7 @@ DNS = "53"
 
 
 def attempts(command, env, folder):
-    """Run `command` cut off from the network. Returns its output and the endpoints that it tried."""
+    """Run `command` cut off from the network. Returns its output and the endpoints tried."""
     record = Path(folder) / "strace"
     calls = "trace=connect,sendto,sendmsg,sendmmsg"
     strace = ["strace", "-f", "-qq", "--seccomp-bpf", "-s0", "-e", calls, "-o", record]

@@ -1,6 +1,7 @@
 """The gateway beside the LangChain stack of `ops.peer`, on ObliQA. Exits with 1 on a missed target.
 
-    pip install -e '.[benchmark]' && python -m ops.speed [--only CHECK]
+    pip install -e '.[benchmark]' && pip install --no-deps langchain-postgres
+    python -m ops.speed [--only CHECK]
 
 Both sides are server processes on one PostgreSQL, asked over HTTP for 10 results. No server sees
 a query twice. The peer gets the gateway's own chunks and their vectors. Run nothing beside it.

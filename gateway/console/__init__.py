@@ -37,6 +37,5 @@ router = Router(
     route_handlers=[part.router for part in _PARTS],
     opt={"authenticate": navigation.authenticate},
     before_request=cast(BeforeRequestHookHandler, forms.receive),
-    exception_handlers={Exception: respond},
     include_in_schema=False,
 )

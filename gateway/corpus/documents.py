@@ -165,11 +165,11 @@ def _checked_keys(value: object, depth: int) -> Iterator[str]:
             yield from _checked_keys(item, depth + 1)
     elif isinstance(value, str):
         _check_text("a metadata value", value, MAX_METADATA_BYTES)
-    elif isinstance(value, float):
-        if not math.isfinite(value):
+    elif isinstance(value, int | float):
+        if isinstance(value, float) and not math.isfinite(value):
             raise ValueError("metadata numbers must be finite")
-    elif isinstance(value, int):
+        # PostgreSQL hands a large float back as an integer.
         if abs(value) > MAX_INTEGER:
-            raise ValueError("a metadata integer is beyond 2^53 - 1; send it as a string")
+            raise ValueError("a metadata number is beyond 2^53 - 1; send it as a string")
     elif value is not None:
         raise ValueError("metadata may hold only strings, numbers, booleans, lists and objects")

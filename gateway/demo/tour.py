@@ -62,12 +62,22 @@ def take_tour(call: Call) -> str:
 
 
 def add_traffic(call: Call) -> None:
-    """Ask the sample questions, so that the console has traces to show."""
-    with QUESTIONS.open(encoding="utf-8", newline="") as file:
-        for number, row in enumerate(csv.DictReader(file)):
-            user = {"user": f"staff-{number % 7 + 1}", "groups": ["branch"]}
-            request = {"query": row["query"], "k": 5, "expand": "never", "on_behalf_of": user}
-            call("POST", f"{PATH}/retrieve", request)
+    """Ask the sample questions, so that the console has traces and gate signals to show."""
+    version = call("GET", f"{PATH}/policy", None)["version"]
+    shut = {"policy": "gate: {expand: never}", "reason": "Collect gate signals without the model"}
+    call("PUT", f"{PATH}/policy", shut | {"replaces": version})
+    try:
+        with QUESTIONS.open(encoding="utf-8", newline="") as file:
+            for number, row in enumerate(csv.DictReader(file)):
+                user = {"user": f"staff-{number % 7 + 1}", "groups": ["branch"]}
+                call(
+                    "POST",
+                    f"{PATH}/retrieve",
+                    {"query": row["query"], "k": 5, "on_behalf_of": user},
+                )
+    finally:
+        undo = {"reason": "The sample traffic is in", "replaces": version + 1}
+        call("POST", f"{PATH}/policy/rollback", undo)
 
 
 def _ask(call: Call, query: str, show_text: bool = False, **options: Any) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class Word(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def capitalised(self) -> bool:
-        return self.text[0].isupper() and not self.text.isupper()
+        return self.text[:1].isupper() and not self.text.isupper()
 
 
 EDGE = Word("", "", 0, 0, "\n\n\n", False, True, False, False, _NOT_A_WORD)

@@ -47,6 +47,7 @@ CASES = [
     (RETRIEVE, {"query": "a", "filter": {"type": "eq", "key": "a", "value": "\x00"}}, "NUL"),
     (RETRIEVE, {"query": "a", "on_behalf_of": {"user": f"{SECRET}\x00"}}, "NUL"),
     (RETRIEVE, {"query": "a", "on_behalf_of": {"user": "a", SECRET: []}}, "are user, groups"),
+    (LOAD, document(metadata={"x": [1e21]}), "beyond 2^53"),
     (LOAD, document(groups=[]), "groups is empty"),
     (LOAD, document(group=["hr"]), "documents[0]: unknown field"),
     (LOAD, document(text=f"{SECRET}\x00"), "NUL"),

@@ -72,13 +72,13 @@ def running_cluster(home):
 class Gateway:
     """A gateway in this process. `http` holds a key with every role and `--assert-users`."""
 
-    def __init__(self, url, services, superuser_url):
+    def __init__(self, url, services, superuser_url, key=None):
         self.url = url
         self.services = services
         self.settings = services.settings
         self.superuser_url = superuser_url
         self._clients = []
-        self.key = self.new_key(*Role, assert_users=True)
+        self.key = key or self.new_key(*Role, assert_users=True)
         self.http = self.client(self.key)
 
     def new_key(self, *roles, name="test", **grant):
@@ -131,11 +131,11 @@ def local_client(url, **options):
 
 
 @contextmanager
-def running_gateway(settings, superuser_url):
+def running_gateway(settings, superuser_url, key=None):
     services = Services(settings)
     app = server.create_app(services)
     with hosting.serving_in_thread(app, hosting.listen("127.0.0.1", 0)) as url:
-        gateway = Gateway(url, services, superuser_url)
+        gateway = Gateway(url, services, superuser_url, key)
         try:
             yield gateway
         finally:

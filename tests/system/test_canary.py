@@ -12,7 +12,10 @@ from tests.support.gateways import environment, gateway_process, local_client
 from tests.support.model_server import ModelServer
 from tests.support.sample import DOCUMENTS
 
-QUERY = "overdraft fee for Marlene Okafor, m.okafor@zorbex.corp, SSN 987-65-4321, card 4929 7351 8846 2210"
+QUERY = (
+    "overdraft fee for Marlene Okafor, m.okafor@zorbex.corp, SSN 987-65-4321, "
+    "card 4929 7351 8846 2210"
+)
 PASSAGE = (
     "Overdraft fees are waived by Priya Raghunathan (priya.r@quillon.example, +44 7700 900461)."
 )
@@ -124,7 +127,7 @@ def test_planted_data_appears_nowhere(gateway, generator, collector, tmp_path, t
     # Each place, with something that proves we are looking at the real thing.
     places = {
         "the database": (whole_database(gateway), "overdraft fee for <PERSON>"),
-        "PostgreSQL's log": (postgres_log.read_text(), "broken"),
+        "PostgreSQL's log": (postgres_log.read_text(), "ready to accept"),
         "the gateway's log": ((tmp_path / "log").read_text(), trace_id),
         "spans": (str(collector.bodies), trace_id),
         "metrics": (metrics, "gateway_append_failures_total 1"),

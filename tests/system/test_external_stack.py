@@ -29,7 +29,7 @@ RETRIEVE = "/v1/collections/docs/retrieve"
 
 @pytest.fixture
 def owner_url(cluster):
-    """An empty database whose owner may create roles but is no superuser, as on a managed service."""
+    """An empty database whose owner may create roles but is no superuser, as in the cloud."""
     name, password = f"own_{secrets.token_hex(4)}", secrets.token_hex(8)
     cluster.execute(f"create role {name} login createrole password '{password}'")
     cluster.execute(f"create database {name} owner {name}")

@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from pydantic import SecretStr
 
 from gateway.core.database import WAIT_SECONDS
+from gateway.local import programs
 from ops import failover
 from tests.local.processes import eventually
 from tests.support.gateways import free_port, running_gateway
@@ -84,3 +85,27 @@ def test_alerts_and_dashboard_name_only_metrics_that_exist(gateway):
     used = {name.removesuffix("_bucket") for name in re.findall(r"gateway_\w+", queries)}
     assert len(used) > 5
     assert used <= exposed
+
+
+def test_a_dump_restores_and_the_log_goes_on_after_a_recovery(gateway, cluster, tmp_path):
+    def run(name, *arguments):
+        installed = programs.install("postgres", gateway.settings)
+        subprocess.run(programs.command(installed, name, *arguments), check=True)
+
+    gateway.load(DOCUMENTS)
+    kept = gateway.retrieve("overdraft fees", expand="always")["trace_id"]
+    gateway.services.tree.catch_up()
+    run("pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}", gateway.superuser_url)
+    gateway.retrieve("made after the backup", expand="never")
+    gateway.services.tree.catch_up()
+
+    database = cluster.create_database("template0")
+    run("pg_restore", f"--dbname={cluster.url(database)}", "--exit-on-error", tmp_path / "dump")
+    settings = cluster.install(gateway.settings.home, database)
+    with running_gateway(settings, cluster.url(database), gateway.key) as restored:
+        assert restored.http.get("/health/ready").status_code == 503
+        restored.call("POST", "/v1/log/recoveries", {"reason": "Restored from a dump"})
+        assert restored.call("POST", f"/v1/traces/{kept}/replay", {})["verdict"] == "reproduced"
+        assert restored.retrieve("annual leave", expand="never")["results"]
+        assert restored.call("GET", "/v1/log")["lost"] == 1
+        assert restored.call("POST", "/v1/log/verifications", {})["findings"] == []

@@ -12,7 +12,7 @@ gateway:
   keysSecret: hyde-gateway-keys
   # A kubernetes.io/tls Secret. Without one, end TLS in front of the gateway.
   tlsSecret: ""
-  # A ReadWriteMany claim that database administrators can't reach; ideally write-once.
+  # A ReadWriteMany claim with hard links, that database administrators can't reach.
   checkpointsClaim: hyde-gateway-checkpoints
   # Further GATEWAY_* variables.
   env: {}
