@@ -83,7 +83,7 @@ def evaluate(
     DATASET is a BEIR folder, TREC qrels, or a CSV or XLSX file with the columns query and
     document_id. Run it again to resume. Exits with 1 if the policy does worse than its first pass.
     """
-    study = _study(**options) | {"arms": arms, "seeds": seeds, "k": k}
+    study = _study(collection, **options) | {"arms": arms, "seeds": seeds, "k": k}
     generates = not arms or not set(arms) <= {"hybrid", "dense", "bm25"}
     report = _run(collection, "evaluations", study, generates and not options["passages"])
     _show(report, reports, as_json)
@@ -117,7 +117,7 @@ def tune(
     """
     if options["dataset"] or options["feedback"]:
         budget = {"expanded": 1 if max_expanded is None else max_expanded, "tokens": max_tokens}
-        study = _study(**options) | {"budget": budget}
+        study = _study(collection, **options) | {"budget": budget}
         report = _run(collection, "tunings", study, not options["passages"])
         assert report.tuning
         policy, output = report.tuning.policy, output or _path(reports, report, "yaml")
@@ -147,6 +147,7 @@ def _calibrate(collection: str, share: float, as_json: bool) -> str:
 
 
 def _study(
+    collection: str,
     dataset: Path | None,
     feedback: bool,
     policy: str | None,
@@ -163,7 +164,7 @@ def _study(
     if dataset:
         study |= {"dataset": dataset.resolve().name, "queries": _queries(dataset, **reading)}
     if groups:
-        study["on_behalf_of"] = {"user": "evaluation", "groups": groups}
+        study["on_behalf_of"] = {"user": f"evaluation:{collection}", "groups": groups}
     if policy:
         study["policy"] = read_policy(policy)
     return study

@@ -77,6 +77,11 @@ def estimate_tokens(text: str) -> float:
     return unspaced / _UNSPACED_PER_TOKEN + (len(text) - unspaced) / _CHARACTERS_PER_TOKEN
 
 
+def runs_user(collection: Collection) -> str:
+    """The end user that runs are logged under, so that an erasure can name them."""
+    return f"evaluation:{collection.name}"
+
+
 def find_kept(
     log: AuditLog, collection: Collection, queries: Iterable[str]
 ) -> dict[bytes, list[UUID]]:
@@ -163,7 +168,8 @@ class Drafts:
         if not (new.drafts or new.vectors):
             return
         if trace_id is None:
-            log.record(caller, PASSAGES, new, query_hash=query_hash, collection=self._collection.id)
+            fields = {"user": runs_user(self._collection), "collection": self._collection.id}
+            log.record(caller, PASSAGES, new, query_hash=query_hash, **fields)
             return
         with log.database.connection() as connection:
             traces = read_served(connection, [trace_id])

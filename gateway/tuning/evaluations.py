@@ -25,6 +25,7 @@ from gateway.retrieval.hypotheticals import Writer
 from gateway.retrieval.scope import Scope
 from gateway.tuning import sweep
 from gateway.tuning.comparison import Trial, compare
+from gateway.tuning.drafts import runs_user
 from gateway.tuning.feedback import labelled_queries
 from gateway.tuning.labels import MAX_QUERIES, LabelledQuery
 from gateway.tuning.metrics import NDCG_AT
@@ -231,7 +232,7 @@ class Evaluations:
                 entry_kind,
                 content,
                 entry_id=entry_id,
-                user=scope.reader.user,
+                user=scope.reader.user or runs_user(collection),
                 collection=collection.id,
                 revision=collection.revision,
             )

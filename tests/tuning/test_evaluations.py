@@ -89,12 +89,14 @@ def test_a_run_resumes_and_keeps_only_scrubbed_erasable_text(loaded, generator, 
     for text in ("in the red", "unarranged", "<i>", "<script", "://"):
         assert text not in page + json.dumps(report["arms"])
 
-    query_hash = loaded.services.log.secrets.keyed_hash("query", QUERIES[0]["query"])
-    loaded.sql("delete from payloads where query_hash = %s", [query_hash])
-    last_event(loaded.http, **study)
-    assert len(generator.requests) == before + 2
     last_event(loaded.http, **study, fresh=True)
-    assert len(generator.requests) == before + 5
+    assert len(generator.requests) == before + 4
+    loaded.call("POST", "/v1/erasures", {"user": "evaluation:docs"})
+    assert not loaded.sql(
+        "select from payloads join entries on id = entry_id where kind like 'evaluation.%'"
+    )
+    last_event(loaded.http, **study)
+    assert len(generator.requests) == before + 7
 
 
 def test_a_run_reveals_nothing_beyond_the_callers_reach(loaded):
