@@ -25,6 +25,7 @@ AWKWARD = (
     *("John ", "John Smith, ", "J. ", "Mr ", "12 Mill Lane ", "Apt 1 ", "rue ", "corner of "),
     *("account ", "account 1", "password ", "password:", "born ", "GB12 ", "x", "a dot ", "://"),
     *("-----BEGIN KEY-----", "\u200b", "a\u200b", "ﷺ", "я", "aя ", "张", "张伟", "市路1号", "住"),
+    *("ア", "あ", "ア・", "田中", "田中さん", "山あ", "東京都港区1-", "1丁目", "氏名:", "ｶﾞ", "様"),
     "What is the limit for a transfer? ",
 )
 GROWTH = 8

@@ -283,8 +283,8 @@ def _is_year(word: Word) -> bool:
 def _is_proper(word: Word) -> bool:
     if not word.key or word.numeric or word.key in FUNCTION_WORDS or word.key in CALENDAR:
         return False
-    # A run of Chinese is a whole clause, and has its own rules.
-    if word.key[0] >= "\u3400":
+    # A run of Chinese or Japanese is a whole clause, and has its own rules.
+    if word.key[0] >= "\u3041":
         return False
     entry = word.entry
     return word.proper or entry.ordinary < 0 or not entry.known or not word.text.isascii()

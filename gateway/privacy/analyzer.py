@@ -13,6 +13,7 @@ from gateway.core.errors import SetupError
 from gateway.privacy import chinese, numbers
 from gateway.privacy.addresses import find_addresses
 from gateway.privacy.findings import Shape
+from gateway.privacy.japanese import find_japanese, is_japanese
 from gateway.privacy.lexicon import Lexicon
 from gateway.privacy.masking import Span
 from gateway.privacy.names import find_names
@@ -26,6 +27,8 @@ from gateway.privacy.words import read_words
 _LANGUAGE = "mul"
 
 _WORDED_ENTITIES = ("PERSON", "STREET_ADDRESS", "PLACE", "FACILITY")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー〒]"
+_HAN_OR_KANA = regex.compile(_UNSPACED)
 
 _lexicon = cache(Lexicon)
 _chinese = cache(chinese.Chinese)
@@ -106,7 +109,8 @@ class Analyzer:
 def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
     shapes = [shape for shape in SHAPES if shape.entity in rules.entities]
     shapes += (Shape(p.entity, regex.compile(p.regex), 1.0, trusted=False) for p in rules.patterns)
-    shapes.append(uncovered_script(UNCOVERED_SCRIPT, [SCRIPTS[code] for code in rules.languages]))
+    scripts = [script for code in rules.languages for script in SCRIPTS[code]]
+    shapes.append(uncovered_script(UNCOVERED_SCRIPT, scripts))
     if rules.deny:
         shapes.append(_terms(DENIED_TERM, rules.deny))
     yield _Recognizer(
@@ -128,13 +132,21 @@ def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
                 yield from find_places(words)
 
         yield _Recognizer("english", _WORDED_ENTITIES, in_english)
-    if "zh" in rules.languages:
-        finder = _chinese()
-        yield _Recognizer(
-            "chinese",
-            _WORDED_ENTITIES,
-            lambda text: () if text.isascii() else finder.find(text, places),
-        )
+    # Either language lets Han characters through, so both need Chinese names found.
+    if "Han" in scripts:
+        finder, japanese = _chinese(), "ja" in rules.languages
+
+        def in_han(text: str) -> Iterator[Span]:
+            if not _HAN_OR_KANA.search(text, concurrent=False):
+                return
+            if japanese:
+                yield from find_japanese(text, places)
+            if japanese and is_japanese(text):
+                yield from finder.find_among_kana(text)
+            else:
+                yield from finder.find(text, places)
+
+        yield _Recognizer("han", (*_WORDED_ENTITIES, *(("POSTCODE",) if japanese else ())), in_han)
 
 
 def _terms(entity: str, terms: Sequence[str]) -> Shape:
@@ -143,6 +155,6 @@ def _terms(entity: str, terms: Sequence[str]) -> Shape:
     spellings = {unicodedata.normalize(form, term) for term in terms for form in ("NFC", "NFD")}
     spaced = {" ".join(views(spelling)[0].text.split()) for spelling in spellings}
     plain = {term.replace(" ", gap) for term in spaced for gap in (" ", "\n", "-", "_")}
-    pattern = r"(?:(?<![^\W_])|(?=\p{Han}))\L<terms>(?:(?![^\W_])|(?<=\p{Han}))"
+    pattern = rf"(?:(?<![^\W_])|(?={_UNSPACED}))\L<terms>(?:(?![^\W_])|(?<={_UNSPACED}))"
     flags = regex.IGNORECASE | regex.FULLCASE
     return Shape(entity, regex.compile(pattern, flags, terms=plain), 1.0)

@@ -85,6 +85,15 @@ class Chinese:
             if places:
                 yield from _places(run.start(), rjieba.tag(run[0]))
 
+    def find_among_kana(self, text: str) -> Iterator[Span]:
+        """Japanese words often read as Chinese names, so only the plainest surnames count."""
+        for run in matches(_HAN, text.translate(self._simplify)):
+            name = run[0]
+            if name[0] not in _ONLY_SURNAMES or not 2 <= len(name) <= 3:
+                continue
+            if name not in self._tables.words or rjieba.tag(name)[0][1].startswith("nr"):
+                yield Span("PERSON", *run.span(), 0.6)
+
     def _names(self, text: str, offset: int, words: list[str]) -> Iterator[Span]:
         tables = self._tables
         starts = list(accumulate(map(len, words), initial=offset))

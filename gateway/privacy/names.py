@@ -31,6 +31,8 @@ from gateway.privacy.words import CALENDAR, DETERMINERS, FUNCTION_WORDS, Word, W
 # These have other senses, such as MS the disease, and count as titles only before a likely name.
 _DOUBTFUL_TITLES = word_set("ms miss mx rev")
 _VERBS = word_set("is was has had will can would does did and")
+_SPOKEN_TO = word_set("i you what why can could please")
+_STAGE_TITLES = word_set("lil dj")
 _BEFORE_VERBS = word_set("i we you they not cannot")
 _TAKING = word_set("taking takes prescribe prescribing using use install brand")
 _DOSING = word_set(
@@ -75,11 +77,16 @@ def find_names(words: Words) -> Iterator[Span]:
         if introduced[index] or _has_role(words, first, last) or not is_eponym(words, first, last):
             yield Span("PERSON", words[first].start, words[last].end, probability(value))
             if value >= 0:
-                named.update((word.text, value) for word in words[first : last + 1])
+                named.update((_spelling(word), value) for word in words[first : last + 1])
     # A word that is a name once is a name throughout.
     for word, value in zip(words, odds, strict=True):
-        if IMPOSSIBLE < value < 0 and word.text in named:
-            yield Span("PERSON", word.start, word.end, probability(named[word.text]))
+        if IMPOSSIBLE < value < 0 and (found := named.get(_spelling(word))) is not None:
+            yield Span("PERSON", word.start, word.end, probability(found))
+
+
+def _spelling(word: Word) -> str:
+    """Case tells "Bill" from "bill", but not "Remy" from "remy"."""
+    return word.key if word.entry.ordinary < 0 else word.text
 
 
 def _has_role(words: Words, first: int, last: int) -> bool:
@@ -170,11 +177,14 @@ def _setting(words: Words, index: int) -> float:
     if word.capitalised and word.opens and entry.ordinary >= -1 and entry.flags & NAME_KINDS:
         # "Grant is away" names someone; "Grant access to" and "Bill payment" do not.
         subject = word.possessive or after.key in _VERBS or after.key in DOINGS or after.gap != " "
+        subject = subject or after.key in _SPOKEN_TO
         odds += 1.5 if subject else -3
     if (word.possessive and nameable) or (
         after.key in DOINGS and after.gap in (" ", ", ") and nameable
     ):
         odds += 1.5
+    elif nameable and after.key == "and" and words.at(index + 2).key in ("i", "me"):
+        odds += 2.5
     elif "-" in (word.gap, after.gap):
         odds -= 2
     return odds
@@ -200,7 +210,12 @@ def _introduced(words: Words, index: int) -> bool:
                 or (before.key == "ms" and word.capitalised and not before.acronym)
             )
         return plausible or word.capitalised or bool(entry.flags) or before.key in ("mr", "mrs")
+    if word.key in _STAGE_TITLES and word.text[0].isupper():
+        after = words.at(index + 1)
+        return after.gap == " " and after.capitalised and after.key not in NEVER
     plausible = plausible or word.capitalised or bool(entry.flags & COMMON_KINDS)
+    if before.key in _STAGE_TITLES and before.text[0].isupper():
+        return word.gap == " " and word.capitalised
     second, third = words.at(index - 2), words.at(index - 3)
     if before.key in NAME_WORDS:
         labelled = word.gap.strip(" \n\"'") in (":", "=", "?") or before.possessive

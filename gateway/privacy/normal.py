@@ -19,6 +19,7 @@ _LOOKALIKES = {
     **dict.fromkeys("\t\u1680\u2800", " "),
     "∆": "Δ",
 }
+_VOICING = {"ﾞ": "\u3099", "ﾟ": "\u309a", "\u3099": "\u3099", "\u309a": "\u309a"}
 
 
 class View(msgspec.Struct, frozen=True):
@@ -58,19 +59,27 @@ def literal_views(text: str) -> list[View]:
 
 
 def _meet(han: str, other: str) -> bool:
-    return "\u3400" <= han <= "\u9fff" and other.isascii() and other.isalnum()
+    return "\u3041" <= han <= "\u9fff" and other.isascii() and other.isalnum()
 
 
 def _plain(text: str, hidden_as: str, boundaries: bool) -> View:
     if not _IRREGULAR.search(text, concurrent=False):
         return View(text, range(len(text) + 1))
-    characters, origins = [], []
+    characters: list[str] = []
+    origins = []
     last = "\n"
     for index, given in enumerate(text):
+        if given in _VOICING and characters:
+            # Half-width and decomposed kana write ガ as カ and a mark.
+            characters[-1] = unicodedata.normalize("NFC", characters[-1] + _VOICING[given])[0]
+            continue
         for character in given if " " <= given <= "~" else _simplify(given, hidden_as):
             if character == last == " ":
                 continue
-            # Chinese has no spaces, and patterns need a word boundary around numbers.
+            # Japanese keyboards give the long vowel mark for a hyphen.
+            if character == "ー" and last.isdigit():
+                character = "-"
+            # Chinese and Japanese have no spaces, and patterns need a word boundary around numbers.
             if boundaries and (_meet(last, character) or _meet(character, last)):
                 characters.append(" ")
                 origins.append(index)

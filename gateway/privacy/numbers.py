@@ -16,13 +16,14 @@ _LABELS = {
         |i?tin|ein|tax(?:payer)?(?=[ ](?:id|n|file))|tfn|utr|aadhaa?r|pan|nric|hkid|dni|nie|cpf|curp
         |bsn|pesel
         |nhs|medicare|medicaid|(?:identity|id)[ ]card|emirates[ ]id|(?:licen[cs]e|number)[ ]plate
-        |身份证|身份證|护照|護照|社保卡?|驾驶证|驾照|证件|医保卡?""",
-    "CREDIT_CARD": r"card|cc|visa|mastercard|amex|信用卡|银行卡|銀行卡|卡|尾",
+        |身份证|身份證|护照|護照|社保卡?|驾驶证|驾照|证件|医保卡?
+        |マイナンバー|個人番号|免許証?|旅券|パスポート|保険証|年金|在留カード""",
+    "CREDIT_CARD": r"card|cc|visa|mastercard|amex|信用卡|银行卡|銀行卡|卡|尾|カード",
     "IBAN_CODE": r"iban",
     "PHONE_NUMBER": r"""(?:tele|cell)?phone|tel|ph|mobile|mob|cell|fax|whatsapp|desk|landline|ext
         |(?:call|text|ring|reach|contact|dial)(?:[ ](?:me|him|her|us|them))?(?:[ ]back)?(?:[ ](?:on
         |at))?
-        |电话|電話|手机|手機|传真|联系方式""",
+        |电话|電話|手机|手機|传真|联系方式|携帯|連絡先""",
     "ACCOUNT_NUMBER": r"""accounts?|acct?|a/c|customer|cust|client|patient|pt|member(?:ship)?|mrn
         |medical[ ]record|chart|subscriber|employee|emp|staff|badge|student|user|claim(?:ant)?|loan
         |mortgage
@@ -33,12 +34,12 @@ _LABELS = {
         |contract)(?=[ ]?(?:n[uobr]|id|\#))
         |policy(?=[ :]{1,2}[a-z-]{0,8}\d{6})
         |[账帐賬帳][号號户戶]|客户|客戶|会员|會員|保单|保單|病历|病歷|病案|住院|门诊|患者|工号|学号
-        |理赔|微信""",
+        |理赔|微信|口座|顧客|客様|会員|社員|職員|従業員|証券|契約|保険者|診察券|カルテ|普通|当座""",
 }
 _ANY_LABEL = "|".join(f"(?<{entity}>{label})" for entity, label in _LABELS.items())
 _LABELLED = compiled(
     rf"""(?:(?<![a-z])|(?='))(?:{_ANY_LABEL})
-    (?:(?:[ \n:=\#.,_"'(是为為-]|[编編]?[号號][码碼]?
+    (?:(?:[ \n:=\#.,_"'(是为為はが、「-]|[编編番]?[号號][码碼]?|の?(?:下[ ]?4[ ]?桁|末尾)|の(?=番号)
       |(?<![a-z])(?:{_NUMBER_WORD}|is|was|s|ending|ends|in|with|last|four|4(?=[ ]d)
       |digits)(?![a-z])){{0,12}})
     (?:(?<={_NUMBER_WORD}[ ])(?:for|of|on)[ ](?:[^\W\d][\w']{{0,30}}+[ ]){{1,4}}(?:is|was)[ ])?

@@ -29,8 +29,8 @@ DEFAULT_ENTITIES = tuple(name for name in STAND_INS if name not in ("DATE", "PLA
 DENIED_TERM = "DENIED_TERM"
 UNCOVERED_SCRIPT = "UNCOVERED_SCRIPT"
 
-# The languages that names can be found in, and the Unicode script of each.
-SCRIPTS = {"en": "Latin", "zh": "Han"}
+# The languages that names can be found in, and the Unicode scripts of each.
+SCRIPTS = {"en": ("Latin",), "zh": ("Han",), "ja": ("Han", "Hiragana", "Katakana")}
 
 
 class Threshold(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -66,7 +66,7 @@ class Scrubbing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Scrubbing rules; `docs/scrubbing.md` describes each field."""
 
     enabled: bool = True
-    languages: tuple[str, ...] = ("en", "zh")
+    languages: tuple[str, ...] = ("en", "zh", "ja")
     entities: tuple[str, ...] = DEFAULT_ENTITIES
     threshold: float = 0.5
     thresholds: tuple[Threshold, ...] = ()

@@ -28,10 +28,12 @@ _FULL_DATE = rf"""(?<![\w.])(?:
 _BIRTH_DATE = rf"""(?:{_FULL_DATE} | \d\d?[-/. ]\d\d?[-/. ]\d{{2,4}}\b | \d{{4}}[ ]\d\d[ ]\d\d\b
     | \d\d?/\d{{1,4}}\b | \d{{6,8}}\b | {_MONTH},?[ ]{_YEAR}
     | \d{{4}}[ ]?年[ ]?\d\d?[ ]?月
+    | (?:昭和|平成|令和|大正)[ ]?(?:元|{_HAN_NUMBER})[ ]?年(?:[ ]?{_HAN_NUMBER}[ ]?月)?
+      (?:[ ]?{_HAN_NUMBER}[ ]?日)?
     | (?:[a-z]{{6}}[- ])?[a-z]{{3,9}}(?:st|nd|rd|th)[ ]of[ ]{_MONTH}(?:,?[ ]{_YEAR})?)"""
 _BIRTH = r"""(?:\b(?:d\.?[ ]?o\.?[ ]?b|born|birth[ ]?(?:date|day)|b-?day
     |(?:date|day)[ _]of[ _]birth)
-    (?![a-z])|\bb\.|出生|生日|生于|生於)"""
+    (?![a-z])|\bb\.|出生|生日|生于|生於|生年月日)"""
 # "Born before 6 April 1951" is a rule's cut-off and nobody's birthday.
 _NO_CUT_OFF = r"(?:(?!\b(?:before|after|between|since|prior|from|until)\b)[^\d?!;])"
 
@@ -43,9 +45,9 @@ _LABEL = r"[\w-]{1,63}+"
 _SECRET_NAME = r"""(?:pass(?:word|wd|code|phrase|[ ]word|[ ]phrase)|(?<![a-z])(?:pwd?|pass)|secret
     |token
     |(?:api|access|secret|private|licen[cs]e|recovery)[ _-]?key|credentials?|密码|密碼|口令|密钥
-    |令牌)"""
+    |令牌|パスワード|暗証番号)"""
 _PASSWORD = r"(?:pass(?:word|wd|code|phrase)|\bpwd?)"
-_SECRET_TRIGGER = compiled(r"pass|pw|secret|token|key|credential|密|令")
+_SECRET_TRIGGER = compiled(r"pass|pw|secret|token|key|credential|密|令|パス|暗証")
 _STATE = r"""(?:\w+(?:ed|ing|ly|ble)|not|no|too|very|so|a|an|the|in|on|at|to|about|still|now|being
     |due
     |wrong|weak|strong|invalid|incorrect|correct|valid|lost|stolen|reset|forgotten|secure|safe|old
@@ -161,7 +163,7 @@ SHAPES = (
     _shape("DATE", _FULL_DATE, 0.85, compiled(r"[\d月]")),
     _shape(
         "SECRET",
-        rf"""{_SECRET_NAME}["']?(?:[ :=是为為-]
+        rf"""{_SECRET_NAME}["']?(?:[ :=是为為はが「-]
         |\b(?:is|was|to|as|of|now|reset|set|changed)\b){{1,8}}
         (?<value>{_UNLIKE_A_WORD} | \d{{5,}}\b | (?<=[:=是为為s][ ]?)\d{{4}}\b)""",
         0.9,
@@ -178,7 +180,7 @@ SHAPES = (
           (?<value>(?!{_STATE}(?![ ]\w+[ ]\w+[ ]\w))(?<=phrase[ ]\w+[ ])[^,.?!\n]{{1,100}}
                    | (?!{_STATE})\S+)
         | [ ]for[ ](?:\S{{1,64}}[ ]){{1,3}}is[ ](?<value>{_UNLIKE_A_WORD})
-        ) | (?:{_SECRET_NAME}["']?[ ]?=[ ]?|密[码碼][ :是为為]{{1,3}}(?=[a-z]))
+        ) | (?:{_SECRET_NAME}["']?[ ]?=[ ]?|(?:密[码碼]|パスワード)[ :是为為は「]{{1,3}}(?=[a-z]))
         (?<value>[!-~]{{4,}})""",
         0.8,
         _SECRET_TRIGGER,
@@ -186,8 +188,8 @@ SHAPES = (
     _shape(
         "SECRET",
         r"""(?:\b(?:pin|cv[vc]2?|otp|(?:security|verification|one-time|2fa|mfa|access)[ ]code)
-        |验证码)
-        (?:[ :=#是为]|\b(?:is|was|to|number|code)\b){0,8}(?<value>\d(?:[ -]?\d){2,7})\b""",
+        |验证码|暗証番号|(?:セキュリティ|認証|確認)コード)
+        (?:[ :=#是为はが「]|\b(?:is|was|to|number|code)\b){0,8}(?<value>\d(?:[ -]?\d){2,7})\b""",
         0.9,
     ),
     _shape(
@@ -227,9 +229,11 @@ def uncovered_script(entity: str, scripts: list[str]) -> Shape:
     word = rf"(?:(?<!\p{{Latin}})\p{{Latin}}++)?{foreign}[^\P{{L}}\p{{Han}}]*+"
     if "Han" not in scripts:
         word += r"\p{L}*+"
-    # Han characters among kana are Japanese, whose names the Chinese rules can't find.
-    japanese = r"(?<!\p{Han})\p{Han}*+[\p{Hiragana}\p{Katakana}]\p{L}*+"
-    pattern = regex.compile(rf"(?:{japanese}|{word})(?:[ '-]{word})*+")
+    first = word
+    if "Hiragana" not in scripts:
+        # Han characters among kana are Japanese, whose names the Chinese rules can't find.
+        first = rf"(?<!\p{{Han}})\p{{Han}}*+[\p{{Hiragana}}\p{{Katakana}}]\p{{L}}*+|{word}"
+    pattern = regex.compile(rf"(?:{first})(?:[ '-]{word})*+")
     return Shape(
         entity, pattern, 1.0, regex.compile(r"[^\x00-\x7f]") if "Latin" in scripts else None
     )

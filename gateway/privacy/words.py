@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from gateway.privacy import foreign
 from gateway.privacy.lexicon import Entry, Kind, Lexicon, fold
 
 _TOKEN = re.compile(r"(?:[OoDd]'(?=[^\W\d_]{3}))?[^\W_]+(?:'[^\W\d_]{1,12})?")
@@ -13,6 +14,7 @@ _ENGLISH_ACCENTS = str.maketrans("àâçéèêïôû", "aaceeeiou")
 _POSSESSIVE = re.compile(r" ?' ?[sS]\b")
 _SENTENCE_BREAK = re.compile(r"[.?!:\n\"“]")
 _NOT_A_WORD = Entry(-9, -9, -9, 0, 0)
+_FOREIGN_WORD = Entry(-6, -7, -6, 3, 0)
 _IRISH_SURNAME = Entry(4, 4, -4, -4, Kind.SURNAME)
 
 
@@ -77,6 +79,12 @@ class Words(list[Word]):
         return self[index] if 0 <= index < len(self) else EDGE
 
 
+def _is_foreign_word(letters: str, entry: Entry) -> bool:
+    if foreign.is_listed(letters):
+        return not entry.flags & (Kind.COMMON_GIVEN | Kind.COMMON_SURNAME)
+    return not entry.flags and entry.uncased < 2 and foreign.is_built_like_a_word(letters)
+
+
 def _describe(token: str, key: str, lexicon: Lexicon) -> Entry:
     letters = key.replace("'", "")
     if not (letters.isalpha() and letters.isascii() and 1 < len(letters) < 40):
@@ -84,8 +92,11 @@ def _describe(token: str, key: str, lexicon: Lexicon) -> Entry:
     entry = lexicon.look_up(letters)
     if key.startswith("o'") and key != "o'clock":
         return _IRISH_SURNAME
+    plain = token.lower().translate(_ENGLISH_ACCENTS).isascii()
+    if (entry.ordinary < 0 or not (plain and entry.known)) and _is_foreign_word(letters, entry):
+        return _FOREIGN_WORD
     # English keeps few accents, so "Bašić" is not "basic".
-    if entry.ordinary >= 0 and not token.lower().translate(_ENGLISH_ACCENTS).isascii():
+    if entry.ordinary >= 0 and not plain:
         return msgspec.structs.replace(entry, capitalised=0, uncased=-1, ordinary=-1, known=False)
     # "The Smiths", or "Johns claim" with the apostrophe left out.
     if (

@@ -79,6 +79,32 @@ PERSONAL = {
         我叫«高峰»，想办信用卡
         «赵敏»和«周志强»能开联名账户吗
         can «黄晓东» approve this
+        overdraft for «田中さくら»
+        «田中»さんの口座残高を教えて
+        «山田太郎»の住宅ローン
+        «山田 花子»様の保険金請求
+        «勅使河原»様から苦情がありました
+        «佐藤»部長の承認は必要ですか
+        «東海林»先生の診察日
+        担当の«鈴木»に連絡したい
+        «鈴木一郎» ローン残高
+        氏名：«御手洗 潔»、解約したい
+        私の名前は«小鳥遊六花»です
+        «ジョン・スミス»の口座
+        «ハンス・ツィンマー»は対象ですか
+        «ﾔﾏﾀﾞ ﾀﾛｳ»への振込
+        お客様の«黒柳徹子»が解約
+        «林»の口座
+        «高橋くみ子»の契約
+        «Abbey» and I share an account
+        tickets for «DJ Switch» as a gift
+        «たなか»さんの有給休暇
+        «王小明»の在留資格
+        «Priya Nair»さんの口座
+        请问«王小明»可以买ポケモン吗
+        Vertrag für «Jürgen Hartung» kündigen
+        reclamación para «Asunción Ibáñez»
+        «Ayşe Yılmaz» için kredi sözleşmesi
     """,
     "STREET_ADDRESS": """
         send the card to «221B Baker Street, London NW1 6XE» please
@@ -95,11 +121,15 @@ PERSONAL = {
         mortgage on «7 Willow Close»
         update to «Calle de Alcalá 45, 28014 Madrid»
         我住在«北京市朝阳区建国路88号3栋502室»，能办贷款吗
+        «東京都千代田区丸の内1丁目2番3号»に送ってください
+        住所は«大阪市北区梅田２－４－９ サンハイツ301号室»です
+        «北海道札幌市中央区北1条西2丁目»に転居
         寄到«臺北市大安區忠孝東路四段100號»可以嗎
     """,
     "POSTCODE": """
         branches near «SW1A 1AA»
         flood risk for zip «94110»
+        〒«100-0005»の支店
         is «K1A 0B1» in the service area
     """,
     "PHONE_NUMBER": """
@@ -108,6 +138,7 @@ PERSONAL = {
         text «07700 900123» the code
         phone «555-0132» is out of date
         change «415.555.0132» on file
+        電話番号は«０９０ー１２３４ー５６７８»です
         手机号«13812345678»怎么修改
         is «+91 98765 43210» verified
     """,
@@ -153,6 +184,7 @@ PERSONAL = {
         driver's license «D123-4567-8901» as proof
         NHS number «943 476 5919» referral
         aadhaar «2345 6789 0123» for KYC
+        マイナンバーは«1234 5678 9012»です
         身份证«11010519491231002X»丢了
         last four of ssn «6789»
     """,
@@ -174,6 +206,8 @@ PERSONAL = {
         close account «12000000» today
         the member number for my son is «882211»
         username «jsmith42» is locked
+        口座番号は«1234567»です
+        社員番号«A1234»の給与
         保单号«P20240088123»怎么退保
     """,
     "DATE_OF_BIRTH": """
@@ -182,6 +216,8 @@ PERSONAL = {
         date of birth is «1985-03-14», which plan
         his birthday is «March 3rd»
         d.o.b. «14.03.85» screening
+        生年月日は«昭和60年3月14日»です
+        «1985年3月14日»生まれでも加入できますか
         出生日期«1985年3月14日»能投保吗
     """,
     "IP_ADDRESS": """
@@ -200,6 +236,8 @@ PERSONAL = {
         is «sk-proj-Ab3dEf6hIj9kLm2nOp5q» still valid
         header Bearer «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln» fails
         rotate «q7Zr2LmX9vKp4TnB8wYc3HdF»
+        暗証番号は«4821»です
+        パスワードは«abc12345»です
         我的密码是«abc12345»登录不了
     """,
     "UNCOVERED_SCRIPT": """
@@ -208,7 +246,6 @@ PERSONAL = {
         overdraft for «Γιώργος»
         overdraft for «राहुल शर्मा»
         overdraft for «김민준»
-        overdraft for «田中さくら»
         overdraft for «Jоhn»
     """,
 }
@@ -295,4 +332,26 @@ CLEAN = """
     房东不退押金怎么办？
     2024年3月1日起贷款利率是多少
     《民法典》第1064条规定了什么
+    クレジットカードの紛失
+    ｸﾚｼﾞｯﾄｶｰﾄﾞの紛失
+    経費精算の期限はいつですか
+    お客様の本人確認に必要な書類
+    患者さんへの説明と同意の様式
+    出張旅費は営業部長の承認が必要ですか
+    住所・氏名の変更方法を教えてください
+    高額療養費の申請と金利の仕様
+    マネー・ローンダリング対策の基本方針
+    パスワードを忘れた場合はどうすればいいですか
+    2024年4月1日から日本の振込限度額は100万円ですか
+    たくさんの書類をちゃんと保管する方法
+    有給休暇 申請方法
+    千葉県の支店
+    がん遺伝子の検査
+    Vertrag Haus
+    Wie hoch ist die Gebühr für eine Überweisung ins Ausland?
+    reclamación
+    cuál es el límite de la tarjeta de crédito
+    Quel est le délai de remboursement des frais ?
+    sözleşme
+    Kredi kartı sözleşmesi nasıl iptal edilir?
 """

@@ -70,6 +70,7 @@ def test_a_disguise_hides_nothing(scrubber, disguise):
         ),
         ("from mayo clinic to boston on 03/04/2024", "from <FACILITY> to <PLACE> on <DATE>"),
         ("can Cook County use Riverside Medical Center", "can <PLACE> use <FACILITY>"),
+        ("横浜市のみなと中央病院に3月5日に入院", "<PLACE>のみなと<FACILITY>に<DATE>に入院"),
         ("2024年3月5日在北京协和医院住院，来自杭州", "<DATE>在<FACILITY>住院，来自<PLACE>"),
     ],
 )

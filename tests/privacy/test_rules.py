@@ -47,6 +47,9 @@ def test_the_three_texts_suit_the_log_the_search_and_the_generator(scrubber):
             "床位<BED>空吗",
         ),
         ("languages: [en]", "limit for 张伟的账户 today", "limit for <UNCOVERED_SCRIPT> today"),
+        ("languages: [en, zh]", "limit for 田中さくら", "limit for <UNCOVERED_SCRIPT>"),
+        ("languages: [ja]", "张伟的账户", "<PERSON>的账户"),
+        ("deny: [ファルコン]", "新しいﾌｧﾙｺﾝの予算", "新しい<DENIED_TERM>の予算"),
         ("languages: [zh]", "给priya转账", "给<UNCOVERED_SCRIPT>转账"),
     ],
 )
