@@ -15,7 +15,8 @@ from gateway.core.errors import GatewayError
 from gateway.core.schema import check_ready_to_serve
 from gateway.core.settings import Settings
 from gateway.inference import embedders
-from gateway.installation import fetch_default_models
+from gateway.privacy.rules import Scrubbing
+from gateway.privacy.scrubber import Scrubber
 from gateway.proofs.entries import verify_header
 from gateway.proofs.errors import InvalidProof
 
@@ -193,8 +194,8 @@ def _checkpoints(settings: Settings) -> Verdicts:
         yield (
             "note",
             (
-                f"kept in {folder}; in production set GATEWAY_CHECKPOINTS_DIR to write-once storage "
-                "that all replicas share and database administrators can't reach"
+                f"kept in {folder}; in production point GATEWAY_CHECKPOINTS_DIR at storage "
+                "that is write-once, shared by replicas and closed to database administrators"
             ),
         )
     else:
@@ -203,9 +204,9 @@ def _checkpoints(settings: Settings) -> Verdicts:
 
 def _models(settings: Settings) -> Verdicts:
     offline = settings.model_copy(update={"offline": True})
-    fetch_default_models(offline)
     embedders.Embedders(offline).get(embedders.EmbedderSpec())
-    yield "ok", f"the embedder loads, and the scrubber's files are in {settings.models}"
+    Scrubber().prepare(Scrubbing())
+    yield "ok", "the default embedder and the scrubber load without a download"
 
 
 def _perimeter(settings: Settings) -> Verdicts:

@@ -15,10 +15,7 @@ from gateway.core.database import connect_once, one
 from gateway.core.errors import SetupError
 from gateway.core.schema import admit_login, migrate
 from gateway.core.settings import Settings
-from gateway.inference import embedders
-from gateway.local.artifacts import fetch
 from gateway.local.stack import embedded_database, embedded_generator
-from gateway.privacy import scrubber
 
 # A small model on a CPU needs several times as long as a large one on a GPU.
 EMBEDDED_DEADLINE = 45.0
@@ -36,12 +33,6 @@ def running_stack(settings: Settings, *, generator: bool = True) -> Iterator[Set
             if generator and not settings.generator_url:
                 starts.append(pool.submit(stack.enter_context, _generator(settings)))
         yield settings.model_copy(update={k: v for s in starts for k, v in s.result().items()})
-
-
-def fetch_default_models(settings: Settings) -> None:
-    """Download the default embedder's and the scrubber's files, unless they are here."""
-    for artifact in (*embedders.ARTIFACTS, *scrubber.ARTIFACTS):
-        fetch(artifact, settings)
 
 
 def ensure_secrets(settings: Settings, url: str) -> None:

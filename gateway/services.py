@@ -9,7 +9,7 @@ from gateway.audit.log import AuditLog
 from gateway.audit.secrets import Secrets
 from gateway.audit.tree import Tree
 from gateway.core.database import Database
-from gateway.core.errors import SetupError
+from gateway.core.errors import SetupError, Unavailable
 from gateway.core.schema import check_ready_to_serve
 from gateway.core.settings import Settings
 from gateway.core.telemetry import tracer_provider
@@ -46,17 +46,19 @@ class Services:
         self.generator = Generator(
             settings, settings.generator_url, settings.generator_model, settings.generator_digest
         )
-        self.scrubber = Scrubber(settings)
+        self.scrubber = Scrubber()
         self.embedders = Embedders(settings)
         self.database = Database(url, settings)
         self.log = AuditLog(self.database, secrets)
         self.corpus = Corpus(self.log, self.embedders)
-        self.writer = Writer(self.generator, self.scrubber, settings.generator_deadline)
         self.limits = Limits(self.log, settings)
         self.spans = tracer_provider(settings)
 
         # Retrievals have threads and connections of their own, which no load or export can use up.
         self.workers = Workers("retrieval", settings.threads, settings.queue)
+        self.writer = Writer(
+            self.generator, self.scrubber, self.workers, settings.generator_deadline
+        )
         self._primary = Database(url, settings)
         self._standby = settings.standby_url and Database(
             settings.standby_url.get_secret_value(), settings, wait=STANDBY_WAIT_SECONDS
@@ -97,6 +99,13 @@ class Services:
         self.scrubber.prepare(Scrubbing())
         # What is loaded by now stays, and scanning it would stall a request at each collection.
         gc.freeze()
+
+    def check_ready(self) -> None:
+        """Raise `Unavailable` unless a retrieval could be recorded now."""
+        if self.log.halted:
+            raise Unavailable(self.log.halted)
+        with self._primary.connection() as connection:
+            connection.execute("select from entries limit 0")
 
     async def aclose(self) -> None:
         await self.generator.aclose()

@@ -65,6 +65,8 @@ def check_default(bed):
 
 
 def check_tuned(bed):
+    """The tuner starts from the shipped policy for the collection's language."""
+    bed.activate(shipped_policy("chinese") if bed.name == "stard-zh" else DEFAULT)
     for generator, budget, target, expected in TUNINGS[bed.name]:
         report = bed.run("tunings", bed.queries(generator), budget={"expanded": budget})
         arm, chosen = report.arms[-1], parse_policy(report.tuning.policy)
@@ -74,6 +76,7 @@ def check_tuned(bed):
         yield f"{name}: {report.verdict}", wanted
         settings = replace(chosen.expansion, prompt="{query}")
         yield f"{name}: {chosen.ranking} {chosen.gate} {settings}", None
+    bed.activate(DEFAULT)
 
 
 def check_speed(bed):

@@ -22,7 +22,7 @@ TIMED_QUERIES = 500
 
 
 def our_spans(settings):
-    scrubber, rules = Scrubber(settings), Scrubbing()
+    scrubber, rules = Scrubber(), Scrubbing()
     scrubber.prepare(rules)
     return lambda text: [(span.start, span.end) for span in scrubber.scrub(text, rules).spans]
 

@@ -13,7 +13,6 @@ import string
 import sys
 import time
 
-from gateway.core.settings import load_settings
 from gateway.privacy.rules import STAND_INS, Scrubbing
 from gateway.privacy.scrubber import Scrubber
 
@@ -81,7 +80,7 @@ def main():
     parser.add_argument("--queries", type=int, default=100_000)
     parser.add_argument("--length", type=int, default=2_000, help="of the shorter awkward texts")
     options = parser.parse_args()
-    scrubber = Scrubber(load_settings())
+    scrubber = Scrubber()
     scrubber.prepare(EVERYTHING)
 
     before = peak_megabytes()

@@ -122,13 +122,13 @@ class Bench:
     def expansion(self):
         """A tenth as many queries, because the peer writes 256 tokens for each."""
         labelled = self.bed.queries()[: max(4, self.count // 10)]
-        self._expand_a_quarter([query.text for query in labelled])
+        self._expand_a_quarter([query.query for query in labelled])
         with embedded_generator(Settings(home=self.folder, models_dir=MODELS)) as real:
             variables = {"GATEWAY_GENERATOR_URL": real.url, "GATEWAY_GENERATOR_MODEL": real.model}
             with self.ours(GATEWAY_GENERATOR_DEADLINE="300", **variables) as (_, target):
-                ours = [target.clone(expand="auto").ask(query.text) for query in labelled]
+                ours = [target.clone(expand="auto").ask(query.query) for query in labelled]
             with self.peer(generator=real) as (_, target):
-                peer = [target.clone(expand="always").ask(query.text) for query in labelled]
+                peer = [target.clone(expand="always").ask(query.query) for query in labelled]
         sides = [[json.loads(reply) for _, reply in side] for side in (ours, peer)]
         traces = [self.gateway.call("GET", f"/v1/traces/{r['trace_id']}") for r in sides[0]]
         generations = [trace["generation"] for trace in traces if trace["generation"]]

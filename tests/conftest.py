@@ -31,9 +31,9 @@ def cluster(tmp_path_factory):
 def shared_models():
     """Have every gateway in this process use the same real scrubber and local embedders."""
     settings = Settings(models_dir=MODELS)
-    scrubber, embedders = Scrubber(settings), Embedders(settings)
+    scrubber, embedders = Scrubber(), Embedders(settings)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(assembly, "Scrubber", lambda _: scrubber)
+        patch.setattr(assembly, "Scrubber", lambda: scrubber)
         patch.setattr(
             assembly, "Embedders", lambda s: Embedders(s) if s.embedder_url else embedders
         )

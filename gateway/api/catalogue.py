@@ -9,6 +9,7 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 
 from gateway.access.callers import EndUser, Role
 from gateway.api.access import Call, allow
+from gateway.api.compatible.common import ON_BEHALF_OF, asserted_user
 from gateway.core.errors import InvalidInput
 from gateway.corpus.catalogue import Catalogue, DocumentPage, History, Text
 
@@ -22,8 +23,10 @@ Groups = Annotated[list[str] | None, QueryParameter(description="A group of that
 
 
 def _catalogue(request: Call, name: str, user: str | None, groups: list[str] | None) -> Catalogue:
-    person = None
+    person = asserted_user(request)
     if user is not None or groups:
+        if person:
+            raise InvalidInput(f"send either on_behalf_of or {ON_BEHALF_OF}, not both")
         try:
             person = msgspec.convert({"user": user, "groups": groups or ()}, EndUser)
         except msgspec.ValidationError:

@@ -3,7 +3,6 @@
 from litestar import Router, get
 
 from gateway.api.access import PUBLIC, Call
-from gateway.core.errors import Unavailable
 
 
 @get("/live", opt=PUBLIC, security=[{}])
@@ -12,13 +11,10 @@ async def live() -> dict[str, str]:
     return {"status": "live"}
 
 
-@get("/ready", opt=PUBLIC, security=[{}], sync_to_thread=True)
-def ready(request: Call) -> dict[str, str]:
+@get("/ready", opt=PUBLIC, security=[{}])
+async def ready(request: Call) -> dict[str, str]:
     """The gateway can serve. It can without the generator, so that is not asked."""
-    if halted := request.services.log.halted:
-        raise Unavailable(halted)
-    with request.services.database.connection() as connection:
-        connection.execute("select from entries limit 0")
+    await request.services.workers.run(request.services.check_ready)
     return {"status": "ready"}
 
 

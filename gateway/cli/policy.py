@@ -59,13 +59,12 @@ def show(collection: str, version: int | None, as_json: bool) -> None:
 @json_option
 def check(source: str, as_json: bool) -> None:
     """Check that a policy is valid and its scrubber loads. Needs no gateway."""
-    from gateway.core.settings import load_settings
     from gateway.policy.files import parse_policy
     from gateway.privacy.scrubber import Scrubber
     from gateway.tuning.rollout import require_scrubber
 
     parsed = parse_policy(read_policy(source))
-    require_scrubber(Scrubber(load_settings()), parsed)
+    require_scrubber(Scrubber(), parsed)
     if as_json:
         return print_json({"name": parsed.name, "digest": parsed.digest})
     return click.echo("The policy is valid.")

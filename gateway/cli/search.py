@@ -85,7 +85,6 @@ def scrub(text: str, collection: str | None, policy: str, as_json: bool) -> None
 def _scrub_here(text: str, policy: str) -> Any:
     import msgspec
 
-    from gateway.core.settings import load_settings
     from gateway.policy.files import parse_policy, shipped_policy
     from gateway.privacy.scrubber import Scrubber
 
@@ -94,4 +93,4 @@ def _scrub_here(text: str, policy: str) -> Any:
         if Path(policy).is_file()
         else shipped_policy(policy)
     )
-    return msgspec.to_builtins(Scrubber(load_settings()).scrub(text, chosen.scrubbing))
+    return msgspec.to_builtins(Scrubber().scrub(text, chosen.scrubbing))

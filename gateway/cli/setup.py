@@ -10,7 +10,7 @@ from gateway.core import schema
 from gateway.core.errors import SetupError
 from gateway.core.settings import Settings, load_settings
 from gateway.inference import embedders
-from gateway.installation import ensure_secrets, fetch_default_models
+from gateway.installation import ensure_secrets
 from gateway.local import ollama
 from gateway.local.stack import embedded_database, fetch_stack
 
@@ -48,7 +48,7 @@ def init() -> None:
         url = settings.database_url.get_secret_value()
         schema.check_ready_to_serve(url)
         ensure_secrets(settings, url)
-    fetch_default_models(settings)
+    embedders.fetch_embedder(embedders.EmbedderSpec(), settings)
     with connect(settings=settings) as api:
         if api.call("GET", "/v1/keys")["keys"]:
             click.echo("Already set up; `gateway keys create` makes further keys.", err=True)
@@ -77,7 +77,7 @@ def fetch_models(folder: Path | None, no_stack: bool, model: str | None, **embed
     if model:
         embedders.fetch_embedder(embedders.EmbedderSpec(model=model, **embedder), settings)
     else:
-        fetch_default_models(settings)
+        embedders.fetch_embedder(embedders.EmbedderSpec(), settings)
         if not no_stack:
             fetch_stack(settings)
             ollama.imported(settings)

@@ -98,16 +98,20 @@ def rebuild_indexes(database: Database, collection_id: int | None = None) -> boo
 
 def _refuse_if_held(connection: Connection, collection_id: int, chunk_ids: list[int]) -> None:
     lock(connection, Lock.ERASURE)
+    # A replay needs every candidate, and only the payload lists those that weren't returned.
     if connection.execute(
         """select 1 from entries e join payloads p on p.entry_id = e.id
-        where exists (select from holds) and chunk_ids is not null
-            and chunk_keys(collection_id, chunk_ids) && chunk_keys(%s::int, %s::int[])
-            and is_held(p) limit 1""",
-        [collection_id, chunk_ids],
+        where exists (select from holds) and kind = 'retrieval' and collection_id = %s
+            and case when is_held(p) then jsonb_path_query_array(
+                convert_from(body, 'utf8')::jsonb, '$.record.passes[*].chunk_ids[*]'
+            ) @> any(%s::text[]::jsonb[]) end
+        limit 1""",
+        [collection_id, list(map(str, chunk_ids))],
         prepare=False,
     ).fetchone():
         raise Conflict(
-            "a trace under legal hold returned this document; withdraw it, or release the hold"
+            "a trace under legal hold needs this document to replay; withdraw the document, "
+            "or release the hold"
         )
 
 

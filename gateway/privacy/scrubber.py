@@ -6,24 +6,19 @@ from typing import TYPE_CHECKING
 from cachetools import LRUCache
 
 from gateway.core.errors import Unavailable
-from gateway.core.settings import Settings
-from gateway.local.artifacts import Artifact
 from gateway.privacy.masking import Scrubbed, Span, mask
 from gateway.privacy.rules import Scrubbing
 
 if TYPE_CHECKING:
     from gateway.privacy.analyzer import Analyzer
 
-__all__ = ["ARTIFACTS", "Scrubbed", "Scrubber", "Span"]
-
-# The word lists ship in the package, so set-up has nothing to fetch.
-ARTIFACTS: tuple[Artifact, ...] = ()
+__all__ = ["Scrubbed", "Scrubber", "Span"]
 
 
 class Scrubber:
     """Masks personal data under any number of policies. Safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self) -> None:
         self._analyzers: LRUCache[Scrubbing, Analyzer] = LRUCache(64)
         self._lock = threading.Lock()
 

@@ -8,6 +8,7 @@ from cachetools import TTLCache
 from msgspec.structs import replace
 
 from gateway.core.errors import Unavailable
+from gateway.core.workers import Workers
 from gateway.inference.generator import Generator, Passage, Sampling
 from gateway.policy.schema import Policy
 from gateway.privacy.scrubber import Scrubber
@@ -30,9 +31,12 @@ class Written(msgspec.Struct, frozen=True):
 class Writer:
     """Used from the event loop. Nothing unscrubbed leaves it or stays in it."""
 
-    def __init__(self, generator: Generator, scrubber: Scrubber, default_deadline: float) -> None:
+    def __init__(
+        self, generator: Generator, scrubber: Scrubber, workers: Workers, default_deadline: float
+    ) -> None:
         self._generator = generator
         self._scrubber = scrubber
+        self._workers = workers
         self._default_deadline = default_deadline
         self._loop: asyncio.AbstractEventLoop | None = None
         self._cache: TTLCache[tuple[str, str, str], Written] = TTLCache(
@@ -62,7 +66,7 @@ class Writer:
             expansion.n, expansion.max_tokens, expansion.temperature, expansion.seed
         )
         reply = await self._generator.generate(prompt, sampling, deadline, tenant)
-        hypotheticals = await asyncio.to_thread(self.scrub, reply.passages, policy)
+        hypotheticals = await self._workers.run(lambda: self.scrub(reply.passages, policy))
         unusable = all(hypothetical.dropped for hypothetical in hypotheticals)
         generation = Generation(
             prompt=prompt,

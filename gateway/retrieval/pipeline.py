@@ -18,7 +18,7 @@ from gateway.core.decoding import Label
 from gateway.core.errors import Refused, Unavailable
 from gateway.core.telemetry import Stages
 from gateway.core.workers import Workers
-from gateway.corpus.collections import Collection, open_collection
+from gateway.corpus.collections import Collection, collection_at, open_collection
 from gateway.inference.embedders import Embedders
 from gateway.policy.schema import Expand
 from gateway.privacy.scrubber import Scrubbed, Scrubber
@@ -71,15 +71,22 @@ class Reply(msgspec.Struct, frozen=True):
     results: list[Result]
 
 
-class _Draft(msgspec.Struct):
-    """A retrieval after its first pass."""
+class _Asked(msgspec.Struct, frozen=True):
+    """A request that has been scrubbed and admitted."""
 
     trace_id: UUID
     caller: Caller
+    reader: Reader
     request: Request
     interface: str
     stages: Stages
     scrubbed: Scrubbed
+
+
+class _Draft(msgspec.Struct):
+    """A retrieval after its first pass."""
+
+    asked: _Asked
     search: Search
     passes: tuple[Pass, ...]
     decision: Decision
@@ -119,84 +126,73 @@ class Pipeline:
         stages = Stages(trace_id, self._tracer)
 
         def begin() -> tuple[_Draft, Reply | None]:
-            draft = self._first_pass(trace_id, caller, collection, request, interface, stages)
+            reader = caller.reader(request.on_behalf_of)
+            with self._database.connection() as connection:
+                opened = open_collection(connection, caller, collection)
+            with stages("scrub"):
+                scrubbed = self._scrubber.scrub(request.query, opened.policy.scrubbing)
+            asked = _Asked(trace_id, caller, reader, request, interface, stages, scrubbed)
+            self._admit(asked, opened)
+            draft = self._first_pass(asked, opened)
             return draft, None if draft.decision.open else self._record(draft, "first_pass")
+
+        def finish(draft: _Draft, written: Written) -> tuple[_Draft, Reply]:
+            # A restriction or withdrawal that was committed during generation applies already.
+            pinned = draft.search.scope.collection
+            with self._database.connection() as connection:
+                newest = collection_at(connection, pinned.id)
+            if newest.revision != pinned.revision:
+                draft = self._first_pass(draft.asked, replace(newest, policy=pinned.policy))
+            draft.written = written
+            if not draft.decision.open:
+                return draft, self._record(draft, "first_pass")
+            return draft, self._expand(draft, written)
 
         with stages("retrieval"):
             draft, reply = await self._workers.run(begin)
             if reply is None:
                 with stages("generate"):
                     written = await self._writer.write_cached(
-                        draft.scrubbed.prompt_text,
+                        draft.asked.scrubbed.prompt_text,
                         draft.search.scope.collection.policy,
                         self._audit.secrets.keyed_hash("tenant", collection).hex(),
                     )
-                reply = await self._workers.run(lambda: self._expand(draft, written))
+                draft, reply = await self._workers.run(partial(finish, draft, written))
         _observe(draft, reply)
         return reply
 
-    def _first_pass(
-        self,
-        trace_id: UUID,
-        caller: Caller,
-        name: str,
-        request: Request,
-        interface: str,
-        stages: Stages,
-    ) -> _Draft:
-        reader = caller.reader(request.on_behalf_of)
-        with self._database.connection() as connection:
-            collection = open_collection(connection, caller, name)
-        policy = collection.policy
-        with stages("scrub"):
-            scrubbed = self._scrubber.scrub(request.query, policy.scrubbing)
-        self._admit(caller, reader, collection, request, scrubbed)
+    def _first_pass(self, asked: _Asked, collection: Collection) -> _Draft:
+        request, policy = asked.request, collection.policy
         as_of = request.as_of or collection.today()
         search = Search(
             self._database,
             collection.load_embedder(self._embedders),
-            Scope(collection, as_of, reader, request.filter, request.version),
-            scrubbed.search_text,
+            Scope(collection, as_of, asked.reader, request.filter, request.version),
+            asked.scrubbed.search_text,
             request.k,
-            stages,
-        )
-        first = self._replicas.run(search, lambda: search.first_pass(policy))
-        decision, results = self._replicas.run(
-            search, lambda: search.decide(first, policy, request.expand)
-        )
-        return _Draft(
-            trace_id,
-            caller,
-            request,
-            interface,
-            stages,
-            scrubbed,
-            search,
-            (first,),
-            decision,
-            results,
+            asked.stages,
         )
 
-    def _admit(
-        self,
-        caller: Caller,
-        reader: Reader,
-        collection: Collection,
-        request: Request,
-        scrubbed: Scrubbed,
-    ) -> None:
+        def step() -> _Draft:
+            first = search.first_pass(policy)
+            return _Draft(asked, search, (first,), *search.decide(first, policy, request.expand))
+
+        return self._replicas.run(search, step)
+
+    def _admit(self, asked: _Asked, collection: Collection) -> None:
         """Raise `Refused`, and log that, if the policy turns the request down."""
+        reader, scrubbed = asked.reader, asked.scrubbed
         try:
             if collection.policy.require_end_user and reader.user is None:
                 raise Refused("the policy requires an end user: send on_behalf_of or their token")
             scrubbed.require_searchable()
         except Refused as refusal:
             self._audit.record(
-                caller,
+                asked.caller,
                 "refusal",
                 {"cause": str(refusal), "reader": reader, "masked": scrubbed.entities},
                 user=reader.user,
-                query_hash=self._audit.secrets.keyed_hash("query", request.query),
+                query_hash=self._audit.secrets.keyed_hash("query", asked.request.query),
                 collection=collection.id,
                 policy=collection.policy.digest,
             )
@@ -204,7 +200,6 @@ class Pipeline:
 
     def _expand(self, draft: _Draft, written: Written) -> Reply:
         search, policy = draft.search, draft.search.scope.collection.policy
-        draft.written = written
         if not written.usable:
             return self._record(draft, "fallback")
         try:
@@ -227,22 +222,22 @@ class Pipeline:
         return self._record(draft, "expanded")
 
     def _record(self, draft: _Draft, route: Route) -> Reply:
-        scope, floor = draft.search.scope, draft.request.min_similarity
+        scope, floor = draft.search.scope, draft.asked.request.min_similarity
         collection = scope.collection
         results = [r for r in draft.results if floor is None or r.similarity >= floor]
         with (
             metrics.APPEND_FAILURES.count_exceptions(),
-            draft.stages("append"),
+            draft.asked.stages("append"),
             self._database.connection() as connection,
         ):
             receipt = self._audit.append(
                 connection,
-                draft.caller,
+                draft.asked.caller,
                 RETRIEVAL,
                 _trace(draft),
-                entry_id=draft.trace_id,
+                entry_id=draft.asked.trace_id,
                 user=scope.reader.user,
-                query_hash=self._audit.secrets.keyed_hash("query", draft.request.query),
+                query_hash=self._audit.secrets.keyed_hash("query", draft.asked.request.query),
                 collection=collection.id,
                 revision=collection.revision,
                 policy=collection.policy.digest,
@@ -250,18 +245,18 @@ class Pipeline:
                 results=tuple((result.chunk_id, result.score) for result in results),
                 served=digest_json(results),
             )
-        return Reply(draft.trace_id, collection.revision, route, receipt, results)
+        return Reply(draft.asked.trace_id, collection.revision, route, receipt, results)
 
 
 def _observe(draft: _Draft, reply: Reply) -> None:
     metrics.RETRIEVALS.labels(reply.route, draft.decision.reason).inc()
-    if draft.scrubbed.entities:
+    if draft.asked.scrubbed.entities:
         metrics.MASKED.inc()
     if draft.written:
         metrics.GENERATED_TOKENS.inc(draft.written.generation.completion_tokens)
         if reply.route == "fallback":
             metrics.FALLBACKS.labels(draft.written.generation.failure).inc()
-    for stage, milliseconds in draft.stages.timings.items():
+    for stage, milliseconds in draft.asked.stages.timings.items():
         metrics.STAGE_SECONDS.labels(stage).observe(milliseconds / 1000)
     log.info(
         "retrieval_completed",
@@ -270,14 +265,14 @@ def _observe(draft: _Draft, reply: Reply) -> None:
         route=reply.route,
         gate=draft.decision.reason,
         results=len(reply.results),
-        stages_ms=draft.stages.timings,
+        stages_ms=draft.asked.stages.timings,
     )
 
 
 def _trace(draft: _Draft) -> Trace:
-    request, scrubbed, scope = draft.request, draft.scrubbed, draft.search.scope
+    request, scrubbed, scope = draft.asked.request, draft.asked.scrubbed, draft.search.scope
     return Trace(
-        interface=draft.interface,
+        interface=draft.asked.interface,
         reader=scope.reader,
         query=scrubbed.text,
         search_text=None if scrubbed.search_text == scrubbed.text else scrubbed.search_text,
@@ -297,5 +292,5 @@ def _trace(draft: _Draft) -> Trace:
         generation=draft.written.generation if draft.written else None,
         hypotheticals=draft.written.hypotheticals if draft.written else (),
         similarities=tuple(result.similarity for result in draft.results),
-        timings=dict(draft.stages.timings),
+        timings=dict(draft.asked.stages.timings),
     )

@@ -118,3 +118,13 @@ def test_any_id_works_in_every_route(docs):
     for tail, status in {"a%00": 404, "a?versoin=1": 400, "a?version=": 404, "a/": 404}.items():
         assert docs.http.delete(f"{docs.path}/documents/{tail}").status_code == status, tail
     assert listed() == {"a"}
+
+
+def test_a_listing_follows_the_end_user_in_the_header_not_the_keys_own_rights(docs):
+    docs.load([{"id": "pay", "text": "Bands", "groups": ["hr"]}])
+    http = docs.gateway.client(
+        docs.gateway.new_key("editor", all_documents=True, assert_users=True)
+    )
+    assert "pay" in http.get(f"{docs.path}/documents").text
+    asserted = {"x-on-behalf-of": '{"user": "u"}'}
+    assert http.get(f"{docs.path}/documents", headers=asserted).json()["documents"] == []

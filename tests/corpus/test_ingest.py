@@ -146,6 +146,15 @@ def test_neither_a_flag_nor_an_unreadable_file_opens_a_restricted_document(docs,
     assert (docs.texts(), docs.texts(["hr"])) == ({}, {"flag": "New", "pay": "Old"})
 
 
+def test_an_old_public_file_does_not_open_a_later_restricted_version(docs, folder):
+    write(folder / "pay.md", "Old bands", public="true", effective_from="2020-01-01")
+    docs.ingest(folder)
+    later = {"id": "pay.md", "text": "New bands", "effective_from": "2024-01-01"}
+    docs.load([later | {"groups": ["hr"]}])
+    assert "later version is restricted" in docs.run("ingest", "docs", folder, status=1).output
+    assert (docs.texts(), docs.texts(["hr"])) == ({}, {"pay.md": "New bands"})
+
+
 def test_only_what_has_gone_from_this_folder_is_withdrawn(docs, folder, tmp_path):
     for name in ("gone", "broken", "linked", "stays", "shared", "taken-over", "share/inside"):
         write(folder / f"{name}.md", name)

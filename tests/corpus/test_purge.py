@@ -119,3 +119,12 @@ def test_only_an_admin_purges_and_only_with_an_entry(docs):
     with psycopg.connect(url) as serving, pytest.raises(psycopg.errors.InsufficientPrivilege):
         serving.execute("select purge_document(%s, id) from documents", [earlier_entry])
     assert docs.texts() == {"b": "Two"}
+
+
+def test_a_legal_hold_also_keeps_what_its_trace_weighed_and_did_not_return(docs):
+    docs.load([{"id": "one", "text": "One"}, {"id": "two", "text": "Two"}])
+    reply = docs.call("POST", "/retrieve", {"query": "One", "k": 1, "expand": "never"})
+    docs.gateway.call("POST", "/v1/holds", {"trace_id": reply["trace_id"], "reason": "A dispute"})
+    [unreturned] = {"one", "two"} - {reply["results"][0]["document_id"]}
+    refusal = docs.http.post(f"{docs.path}/purges", json={"document": unreturned, "reason": "No"})
+    assert refusal.status_code == 409

@@ -56,7 +56,7 @@ def test_erasing_a_user_leaves_no_copy_and_a_log_that_verifies(desk, generator):
     marks = [b"erin-4711", b"erins-team", b"Erin's", b"sabbatical", *hashes]
     assert all(mark in stored(gateway) for mark in marks)
 
-    replica = Writer(services.generator, services.scrubber, 5)
+    replica = Writer(services.generator, services.scrubber, services.workers, 5)
     replica._cache["tenant", Policy().digest, "unpaid sabbatical"] = "held"
     named = {"user": ERIN["user"], "reference": "case/Erin-4711"}
     assert desk.http.post("/v1/erasures", json=named).status_code == 400

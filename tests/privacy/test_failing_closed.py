@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.core.errors import SetupError, Unavailable
-from gateway.core.settings import Settings
 from gateway.privacy import analyzer, findings, rules
 from gateway.privacy.rules import CustomPattern, Scrubbing
 from gateway.privacy.scrubber import Scrubber
@@ -26,7 +25,7 @@ def test_a_pattern_that_times_out_fails_the_text(scrubber, monkeypatch):
 
 def test_an_entity_without_a_recognizer_fails_at_start_up(monkeypatch):
     monkeypatch.setitem(rules.STAND_INS, "BLOOD_TYPE", "a blood type")
-    unsupported, scrubber = Scrubbing(entities=("PERSON", "BLOOD_TYPE")), Scrubber(Settings())
+    unsupported, scrubber = Scrubbing(entities=("PERSON", "BLOOD_TYPE")), Scrubber()
     with pytest.raises(SetupError, match="BLOOD_TYPE"):
         scrubber.prepare(unsupported)
     with pytest.raises(Unavailable):
@@ -53,7 +52,7 @@ from gateway.core.settings import Settings
 from gateway.privacy.rules import Scrubbing
 from gateway.privacy.scrubber import Scrubber
 
-print(Scrubber(Settings()).scrub("Priya Nair: p@example.com", Scrubbing()).text)
+print(Scrubber().scrub("Priya Nair: p@example.com", Scrubbing()).text)
 import tldextract.tldextract
 print(tldextract.tldextract.TLD_EXTRACTOR.suffix_list_urls)
 """
@@ -88,7 +87,7 @@ def test_any_text_is_analysed_into_ordered_spans(scrubber, text):
 
 
 def test_threads_get_the_same_results_as_one(scrubber):
-    queries, shared = list(distinct_queries(100, seed=2)), Scrubber(Settings())
+    queries, shared = list(distinct_queries(100, seed=2)), Scrubber()
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(lambda query: shared.scrub(query, EVERYTHING), queries))
     assert together == [scrubber.scrub(query, EVERYTHING) for query in queries]

@@ -17,7 +17,7 @@ QUERIES = ["overdraft fees", "holiday allowance", "closed account error", "expen
 
 
 def test_filters_cost_neither_recall_nor_results(gateway):
-    material = grown(material_of(gateway, [query.text for query in read_labels(QUESTIONS)]), 2500)
+    material = grown(material_of(gateway, [query.query for query in read_labels(QUESTIONS)]), 2500)
     collection_id, _ = write_collection(gateway, "docs", material)
     assert min(scale.filtered_recall(gateway, collection_id, material, QUERIES).values()) >= 0.99
 

@@ -102,6 +102,22 @@ def test_only_what_is_in_force_and_permitted_comes_back_and_all_of_it(docs, expa
     assert ask(filter=retail, k=1) == {("overdrafts", "2020-01-01")}
 
 
+@pytest.mark.parametrize("overrides", [{"generator_deadline": 60.0}])
+def test_a_restriction_made_during_generation_applies_to_the_reply(docs, generator):
+    [overdrafts] = (document for document in DOCUMENTS if document["id"] == "overdrafts")
+
+    def restrict_then_answer(_prompt):
+        docs.load([overdrafts | {"groups": ["compliance"]}])
+        return ["Overdraft fees apply."]
+
+    generator.reply = restrict_then_answer
+    reply = docs.retrieve("overdraft fees", expand="always")
+    assert (reply["revision"], len(reply["results"])) == (2, 3)
+    assert "overdrafts" not in dict(found(reply))
+    replayed = docs.call("POST", f"/v1/traces/{reply['trace_id']}/replay", {})
+    assert replayed["verdict"] == "reproduced"
+
+
 def test_a_failing_generator_costs_the_expansion_and_nothing_else(docs, generator):
     first_pass = docs.retrieve(VAGUE, expand="never")["results"]
 

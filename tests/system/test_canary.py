@@ -122,7 +122,7 @@ def test_planted_data_appears_nowhere(gateway, generator, collector, tmp_path, t
             replies = plant(http, gateway, generator, embedder)
             metrics = http.get("/metrics").text
 
-    [postgres_log] = tmp_path_factory.getbasetemp().glob("cluster*/stack/postgres/log")
+    [postgres_log] = tmp_path_factory.getbasetemp().glob("clustercurrent/stack/postgres/log")
     trace_id = replies[1].json()["trace_id"]
     # Each place, with something that proves we are looking at the real thing.
     places = {

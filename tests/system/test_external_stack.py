@@ -6,6 +6,7 @@ import signal
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import psycopg
@@ -73,7 +74,7 @@ def test_from_an_empty_database_to_a_drained_shutdown(owner_url, generator, tmp_
         assert 'route="expanded"} 1.0' in http.get("/metrics").text
 
         generator.fault = "stall"
-        with http, ThreadPoolExecutor() as pool:
+        with closing(http), ThreadPoolExecutor() as pool:
             pending = pool.submit(http.post, RETRIEVE, json={"query": "fees", "expand": "always"})
             generator.wait_for(lambda: generator.stalled, timeout=120)
             server.send_signal(signal.SIGTERM)

@@ -19,7 +19,7 @@ from gateway.corpus.sync import links, messages
 from gateway.corpus.sync.flags import read_options
 from gateway.corpus.sync.items import distinct, settled
 from gateway.corpus.sync.messages import Item, Loaded
-from gateway.corpus.timeline import without_document
+from gateway.corpus.timeline import Timeline, without_document
 from gateway.inference.backend import TextRejected
 
 MAX_UPLOAD_PROBLEMS = 1000
@@ -129,6 +129,7 @@ class Sync:
         """Load as one revision; if that is refused, in halves, until the cause stands alone."""
 
         def plan(connection: Connection, collection: Collection) -> Plan:
+            _refuse_opening_later_versions(connection, collection, items)
             documents = [version for item in items for version in item.versions]
             return msgspec.structs.replace(
                 loading(connection, collection, self._corpus.log.secrets, documents),
@@ -170,3 +171,19 @@ def upload_options(parameters: Iterable[tuple[str, str]]) -> ReadOptions:
         groups=groups,
         columns=columns,
     )
+
+
+def _refuse_opening_later_versions(
+    connection: Connection, collection: Collection, items: Sequence[Item]
+) -> None:
+    """An old file that says `public` must not open a restricted version that came after it."""
+    opening = [item for item in items if any(version.public for version in item.versions)]
+    stored = read_timelines(connection, collection, (item.id for item in opening))
+    for item in opening:
+        held = stored[item.id].timeline if item.id in stored else Timeline()
+        newest = max(version.effective_from or collection.today() for version in item.versions)
+        if held.groups and any(version.effective_from > newest for version in held.versions):
+            raise InvalidInput(
+                "it says public, but a later version is restricted; to lift that, "
+                "load the latest version as public"
+            )
