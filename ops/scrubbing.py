@@ -21,7 +21,7 @@ from ops.stock_presidio import stock_analyzer
 TIMED_QUERIES = 500
 
 
-def our_spans(settings):
+def our_spans():
     scrubber, rules = Scrubber(), Scrubbing()
     scrubber.prepare(rules)
     return lambda text: [(span.start, span.end) for span in scrubber.scrub(text, rules).spans]
@@ -107,7 +107,7 @@ def main():
     if not (options.data / "pii-presidio").is_dir():
         parser.error(f"{options.data} has no pii-presidio folder; name the right one with --data")
     settings = load_settings()
-    ours, stock = our_spans(settings), stock_spans(settings)
+    ours, stock = our_spans(), stock_spans(settings)
     rows = list(compare(ours, stock, options.half, options.limit, options.data))
     if options.json:
         print(json.dumps(rows, indent=2))

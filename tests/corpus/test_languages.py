@@ -33,6 +33,7 @@ def test_each_language_finds_other_forms_of_a_word(docs, subtests):
         with subtests.test(language=language):
             assert first(language, language, *case) == case[2]
     assert first("unstemmed", "none", *CASES["german"]) == CASES["german"][1]
+    assert first("kana", "english", *CASES["japanese"], scrubbed=True) == CASES["japanese"][2]
     assert first("mixed", "english", *CASES["chinese"], scrubbed=True) == CASES["chinese"][2]
     assert (
         first("one-character", "chinese", "税", "员工每年享有年休假", "个人所得税的申报")

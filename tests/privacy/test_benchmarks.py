@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from gateway.core.settings import Settings
 from ops import scrubbing, scrubbing_limits
 from ops.scrubbing_limits import AWKWARD, EVERYTHING
 from ops.scrubbing_sets import DATA, leaks, load, template
@@ -34,7 +33,7 @@ def test_no_template_is_in_both_halves():
 
 @needs_data
 def test_the_benchmark_s_fixed_targets_are_met():
-    rows = scrubbing.compare(scrubbing.our_spans(Settings()), lambda text: [], "development", 300)
+    rows = scrubbing.compare(scrubbing.our_spans(), lambda text: [], "development", 300)
     fixed = [row for row in rows if isinstance(row["most"], int)]
     assert len(fixed) == 7
     assert [row["measure"] for row in fixed if not row["met"]] == []
