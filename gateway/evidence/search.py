@@ -108,11 +108,16 @@ class Finder:
             times.append("(time, id) < (%(time)s, %(after)s)")
         if self.document is None:
             return _ids(connection, self._newest(times, limit), values)
-        recent = f"""select id from ({self._newest(times, limit * _COMMON_ONE_IN)}) newest
+        newest = self._newest(times, limit * _COMMON_ONE_IN)
+        recent = f"""select id from ({newest}) newest
             where (select chunk_ids from entries where id = newest.id) && %(chunks)s::int[]
             order by time desc, id desc limit %(limit)s"""
         found = _ids(connection, recent, values)
-        return found if len(found) == limit else _ids(connection, self._by_chunk(times), values)
+        # If the other criteria leave fewer traces than were read, all of them have been.
+        more = f"select id from ({newest}) newest offset {limit * _COMMON_ONE_IN - 1}"
+        if len(found) == limit or not _ids(connection, more, values):
+            return found
+        return _ids(connection, self._by_chunk(times), values)
 
     def _narrow(self, column: str, allowed: list[Any]) -> None:
         self._stream_tests.append(f"{column} = any(%({column})s)")
