@@ -60,13 +60,14 @@ class Services:
             self.generator, self.scrubber, self.workers, settings.generator_deadline
         )
         self._primary = Database(url, settings)
-        self._standby = settings.standby_url and Database(
-            settings.standby_url.get_secret_value(), settings, wait=STANDBY_WAIT_SECONDS
-        )
+        self._standby = None
+        if settings.standby_url:
+            standby_url = settings.standby_url.get_secret_value()
+            self._standby = Database(standby_url, settings, wait=STANDBY_WAIT_SECONDS)
         self.keys = Keys(self.log, self._primary)
         self.pipeline = Pipeline(
             self.log,
-            Replicas(self._primary, self._standby or None),
+            Replicas(self._primary, self._standby),
             self.workers,
             self.scrubber,
             self.embedders,

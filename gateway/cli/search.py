@@ -59,7 +59,7 @@ def citation(result: dict[str, Any]) -> str:
         result["page"] and f"page {result['page']}",
         f"similarity {result['similarity']:.2f}",
     ]
-    return ", ".join(filter(None, parts))
+    return ", ".join(part for part in parts if part)
 
 
 @click.command()
