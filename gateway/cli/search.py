@@ -1,6 +1,7 @@
 """`gateway search` and `gateway scrub`."""
 
 import json
+import sys
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,7 @@ def citation(result: dict[str, Any]) -> str:
 @json_option
 def scrub(text: str, collection: str | None, policy: str, as_json: bool) -> None:
     """Show what the scrubber would mask in TEXT (`-` reads it from standard input)."""
-    text = click.get_text_stream("stdin").read().strip() if text == "-" else text
+    text = sys.stdin.read().strip() if text == "-" else text
     if collection:
         with connect() as api:
             scrubbed = api.call("POST", f"{collection_path(collection)}/scrub", {"text": text})
