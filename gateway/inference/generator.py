@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import structlog
+from cachetools import LRUCache, cached
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.core import perimeter
 from gateway.core.settings import Settings
-from gateway.inference.breaker import Breaker
+from gateway.inference.breaker import Breaker, Load
 from gateway.inference.chat import ChatFailed, ChatServer, Completion, Failure, Sampling
 from gateway.inference.passages import Passage
 
@@ -21,6 +22,8 @@ log = structlog.get_logger()
 
 # A generation that starts later than this share of its deadline would likely waste the GPU.
 _QUEUE_SHARE = 0.5
+
+Breakers = dict[ChatServer, Breaker]
 
 
 class Generation(Struct, frozen=True):
@@ -52,8 +55,15 @@ class Generator:
             settings, api_key=settings.generator_api_key, timeout=None
         )
         self._servers = [ChatServer(self._client, url, model) for url in urls]
-        self._breakers = {server: Breaker() for server in self._servers}
         self._slots = asyncio.Semaphore(settings.generator_concurrency)
+        self._load = {server: Load() for server in self._servers}
+
+        # A policy that asks too much in too little time must not shut a server for the others.
+        @cached(LRUCache(256))
+        def breakers(deadline: float, n: int, max_tokens: int) -> Breakers:
+            return {server: Breaker() for server in self._servers}
+
+        self._breakers = breakers
 
     async def generate(
         self, prompt: str, sampling: Sampling, deadline: float, tenant: str
@@ -67,10 +77,11 @@ class Generator:
             sampling = replace(sampling, n=1)
         done: list[Completion] = []
         ends_at = asyncio.get_running_loop().time() + deadline
-        failure = await self._take_slot(deadline * _QUEUE_SHARE)
+        breakers = self._breakers(deadline, sampling.n, sampling.max_tokens)
+        failure = await self._take_slot(breakers, deadline * _QUEUE_SHARE)
         if failure is None:
             try:
-                failure = await self._try_servers(prompt, sampling, tenant, ends_at, done)
+                failure = await self._try_servers(breakers, prompt, sampling, tenant, ends_at, done)
             finally:
                 self._slots.release()
 
@@ -90,8 +101,8 @@ class Generator:
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def _take_slot(self, patience: float) -> Failure | None:
-        if self._choose(self._servers) is None:
+    async def _take_slot(self, breakers: Breakers, patience: float) -> Failure | None:
+        if self._choose(breakers) is None:
             return "circuit_open" if self._servers else "unreachable"
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
@@ -99,25 +110,30 @@ class Generator:
                 return None
         return "busy"
 
-    def _choose(self, servers: list[ChatServer]) -> ChatServer | None:
+    def _choose(self, breakers: Breakers) -> ChatServer | None:
         """Pick the least busy server that its breaker admits; take turns among equals."""
         return min(
-            (server for server in servers if self._breakers[server].admits),
-            key=lambda s: (self._breakers[s].in_flight, self._breakers[s].last_call),
+            (server for server, breaker in breakers.items() if breaker.admits),
+            key=lambda server: (self._load[server].in_flight, self._load[server].last_call),
             default=None,
         )
 
     async def _try_servers(
-        self, prompt: str, sampling: Sampling, tenant: str, ends_at: float, done: list[Completion]
+        self,
+        breakers: Breakers,
+        prompt: str,
+        sampling: Sampling,
+        tenant: str,
+        ends_at: float,
+        done: list[Completion],
     ) -> Failure | None:
         failure: Failure = "circuit_open"
-        untried = list(self._servers)
+        untried = dict(breakers)
         while failure not in ("deadline", "rejected") and (server := self._choose(untried)):
-            untried.remove(server)
-            breaker, had = self._breakers[server], len(done)
+            breaker, had = untried.pop(server), len(done)
             try:
                 salt = hashlib.sha256(tenant.encode()).hexdigest()
-                with breaker.call():
+                with breaker.call(), self._load[server].call():
                     # Cancelling closes the connections, which is what stops a server generating.
                     async with asyncio.timeout_at(ends_at):
                         await server.complete(prompt, sampling, salt, done)

@@ -246,6 +246,15 @@ async def test_stalls_open_the_circuit_and_rejected_prompts_do_not(server, clock
 
 
 @in_loop
+async def test_one_policys_short_deadline_does_not_open_the_circuit_for_another(server, clock):
+    server.fault = "stall"
+    async with connect(server) as generator:
+        failures = [(await ask(generator, deadline=0.05)).failure for _ in range(6)]
+        server.fault = None
+        assert (failures[-1], (await ask(generator)).failure) == ("circuit_open", None)
+
+
+@in_loop
 async def test_replicas_share_the_load_and_cover_for_each_other(server):
     with ModelServer() as other:
         async with connect(server, other) as generator:
