@@ -1,14 +1,15 @@
 """Personal data planted on every path appears nowhere, and nor does an API key."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import logging
+from http.server import HTTPServer
+from types import SimpleNamespace
 
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from oteltest import sink
 
 from gateway.privacy.scrubber import Scrubber
-from tests.support.gateways import environment, gateway_process, local_client
+from tests.support.gateways import environment, free_port, gateway_process, local_client
 from tests.support.model_server import ModelServer
 from tests.support.sample import DOCUMENTS
 
@@ -34,23 +35,15 @@ RETRIEVE = "/v1/collections/docs/retrieve"
 
 
 @pytest.fixture
-def collector():
-    """Keeps the bodies of OTLP exports."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.bodies.append(self.rfile.read(int(self.headers["content-length"])))
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.bodies, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+def collector(monkeypatch):
+    """A third party's OTLP receiver, kept to loopback, and the exports that it has decoded."""
+    monkeypatch.setattr(sink, "HTTPServer", lambda at, how: HTTPServer(("127.0.0.1", at[1]), how))
+    port, exports = free_port(), []
+    listener = SimpleNamespace(handle_trace=lambda export, _headers: exports.append(export))
+    receiver = sink.HttpSink(listener, logging.getLogger(), port)
+    receiver.start()
+    yield SimpleNamespace(url=f"http://127.0.0.1:{port}", exports=exports)
+    receiver.stop()
 
 
 def whole_database(gateway):
@@ -129,7 +122,7 @@ def test_planted_data_appears_nowhere(gateway, generator, collector, tmp_path, t
         "the database": (whole_database(gateway), "overdraft fee for <PERSON>"),
         "PostgreSQL's log": (postgres_log.read_text(), "ready to accept"),
         "the gateway's log": ((tmp_path / "log").read_text(), trace_id),
-        "spans": (str(collector.bodies), trace_id),
+        "spans": (str(collector.exports), trace_id),
         "metrics": (metrics, "gateway_append_failures_total 1"),
         "replies": (str([(reply.text, reply.headers) for reply in replies]), trace_id),
         "the generator": (str((generator.requests, generator.headers)), "overdraft fee for"),
@@ -143,8 +136,8 @@ def test_planted_data_appears_nowhere(gateway, generator, collector, tmp_path, t
 
     stages = {
         span.name
-        for body in collector.bodies
-        for resource in ExportTraceServiceRequest.FromString(body).resource_spans
+        for export in collector.exports
+        for resource in export.resource_spans
         for span in resource.scope_spans[0].spans
         if span.attributes[0].value.string_value == trace_id
     }
