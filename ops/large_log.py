@@ -49,7 +49,7 @@ def measure(large, empty, entries):
     report, path = Report(), f"{traffic_speed.DOCS}/retrieve"
     for name, ms in traffic_speed.measure(large, entries, REPEATS).items():
         report.figure(f"{name}, median ms", ms, at_most=console.TARGET_MS)
-    for name, matches, _, ms, _ in trace_search.measure(large, REPEATS):
+    for name, matches, ms in trace_search.measure(large, REPEATS):
         found = f"{matches:,} matches"
         report.figure(
             f"Search: {name}, median ms", ms, at_most=trace_search.TARGET_MS, detail=found

@@ -1,29 +1,15 @@
-"""How long a page of each kind of trace search takes over REST, in a large log.
+"""Each kind of trace search over REST, for `ops.large_log`.
 
-python -m ops.trace_search [--entries 1000000] [--repeats 20]
-
-Each search is run for a common and for a rare value, and its first two pages are compared with a
-plain scan of the tables. `blocks` is how many 8 KB pages of the database finding one page touched,
-which other work on the machine doesn't change. Exits 1 if a median is 100 ms or more.
+Each is run for a common and for a rare value, and its first two pages are compared with a plain
+scan of the tables.
 """
 
-import argparse
 import csv
-import statistics
-import tempfile
 import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-import msgspec
-import psycopg
-
-from gateway.core.telemetry import configure_logging
-from gateway.evidence.search import Criteria, Finder
-from gateway.server import local_access
-from ops.log_fill import DEMO, fill_log, full_length_passages, user_name
-from tests.support.gateways import running_cluster, temporary_gateway
-from tests.support.model_server import ModelServer
+from ops.log_fill import DEMO, user_name
+from ops.timing import median
 
 TARGET_MS = 100
 
@@ -97,15 +83,6 @@ def scanned(gateway, criteria, count):
     return [id_ for id_, _ in rows], rows[0][1] if rows else 0
 
 
-def blocks_touched(gateway, criteria, limit):
-    counted = """select sum(pg_stat_get_xact_blocks_fetched(oid))::bigint from pg_class
-        where relnamespace = 'public'::regnamespace"""
-    wanted, secrets = msgspec.convert(criteria, Criteria), gateway.services.log.secrets
-    with psycopg.connect(gateway.superuser_url) as connection:
-        Finder(connection, secrets, local_access().caller, wanted).page(connection, limit + 1, None)
-        return connection.execute(counted).fetchone()[0]
-
-
 def measure(gateway, repeats, limit=50):
     for name, criteria in searches(gateway).items():
         body = criteria | {"limit": limit}
@@ -119,32 +96,4 @@ def measure(gateway, repeats, limit=50):
             started = time.perf_counter()
             gateway.call("POST", "/v1/traces/search", body)
             times.append(1000 * (time.perf_counter() - started))
-        blocks = blocks_touched(gateway, criteria, limit)
-        yield name, matches, blocks, statistics.median(times), max(times)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--entries", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=20)
-    arguments = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as home,
-        running_cluster(Path(home)) as cluster,
-        ModelServer(full_length_passages) as generator,
-        temporary_gateway(
-            cluster, Path(home, "gateway"), generator_url=(generator.url,)
-        ) as gateway,
-    ):
-        configure_logging(gateway.settings, quiet=True)
-        fill_log(gateway, arguments.entries)
-        print(f"{'search':<42}{'matches':>9}{'blocks':>8}{'median ms':>11}{'worst ms':>10}")
-        slowest = 0
-        for name, matches, blocks, median, worst in measure(gateway, arguments.repeats):
-            print(f"{name:<42}{matches:>9}{blocks:>8}{median:>11.1f}{worst:>10.1f}", flush=True)
-            slowest = max(slowest, median)
-    raise SystemExit(int(slowest >= TARGET_MS))
-
-
-if __name__ == "__main__":
-    main()
+        yield name, matches, median(times)

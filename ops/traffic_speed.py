@@ -1,19 +1,10 @@
-"""How fast statistics and what-if answer on a large log.
+"""How fast statistics and what-if answer, for `ops.large_log`."""
 
-python -m ops.traffic_speed
-"""
-
-import argparse
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 from gateway.tuning.tallies import STEPS
-from ops.log_fill import fill_log, full_length_passages, make_patterns
-from ops.timing import Report, median
-from tests.support.gateways import running_cluster, temporary_gateway
-from tests.support.model_server import ModelServer
+from ops.log_fill import fill_log
+from ops.timing import median
 
 DOCS = "/v1/collections/docs"
 # Within the longest period, so that it must count every retrieval.
@@ -41,25 +32,3 @@ def measure(gateway, entries, repeats):
     candidate = {"policy": "gate: {open_below: 0.55}"}
     figures["what-if"] = [timed("POST", "policy/what-if", candidate) for _ in range(repeats)]
     return {name: median(times) for name, times in figures.items()}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entries", type=int, default=1_000_000)
-    entries, report = parser.parse_args().entries, Report()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running_cluster(Path(folder) / "cluster") as cluster,
-        ModelServer(full_length_passages) as generator,
-        temporary_gateway(
-            cluster, Path(folder) / "home", generator_url=(generator.url,)
-        ) as gateway,
-    ):
-        make_patterns(gateway, documents=100)
-        for name, ms in measure(gateway, entries, repeats=20).items():
-            report.figure(f"{name}, median ms", ms, at_most=300 if name == "what-if" else 100)
-    sys.exit(report.missed)
-
-
-if __name__ == "__main__":
-    main()
