@@ -18,8 +18,6 @@ from ops.timing import Report, Target, median, p95, side_by_side
 from tests.support.gateways import running_cluster, temporary_gateway
 from tests.support.model_server import ModelServer
 
-REPEATS = 11
-
 
 @contextmanager
 def two_logs(entries):
@@ -45,16 +43,16 @@ def two_logs(entries):
         yield large, empty
 
 
-def measure(large, empty, entries):
+def measure(large, empty, entries, repeats=11):
     report, path = Report(), f"{traffic_speed.DOCS}/retrieve"
-    for name, ms in traffic_speed.measure(large, entries, REPEATS).items():
+    for name, ms in traffic_speed.measure(large, entries, repeats).items():
         report.figure(f"{name}, median ms", ms, at_most=console.TARGET_MS)
-    for name, matches, ms in trace_search.measure(large, REPEATS):
+    for name, matches, ms in trace_search.measure(large, repeats):
         found = f"{matches:,} matches"
         report.figure(
             f"Search: {name}, median ms", ms, at_most=trace_search.TARGET_MS, detail=found
         )
-    for name, times in console.time_pages(large, console.grow(large, entries), REPEATS).items():
+    for name, times in console.time_pages(large, console.grow(large, entries), repeats).items():
         detail = f"median {median(times):.0f}"
         report.figure(f"Page: {name}, p95 ms", p95(times), at_most=console.TARGET_MS, detail=detail)
     targets = [Target(g.url, path, g.key, expand="never") for g in (large, empty)]
