@@ -8,7 +8,9 @@ from typing import Literal
 import httpx
 import msgspec
 
+from gateway.audit.leaves import read_frontier, read_size
 from gateway.audit.secrets import HASH_KEY, SIGNING_KEY, Secrets
+from gateway.audit.store import CheckpointStore
 from gateway.core import perimeter
 from gateway.core.database import Connection, connect_once, one
 from gateway.core.errors import GatewayError
@@ -52,6 +54,7 @@ def examine(settings: Settings) -> list[Finding]:
         "database log": on_database(_database_log),
         "keys": on_database(lambda connection: _keys(connection, settings)),
         "checkpoints": _checkpoints(settings),
+        "log": on_database(lambda connection: _log(connection, settings)),
         "models": _models(settings),
         "perimeter": _perimeter(settings),
         "generator": _generator(settings),
@@ -200,6 +203,32 @@ def _checkpoints(settings: Settings) -> Verdicts:
         )
     else:
         yield "ok", f"kept in {folder}"
+
+
+def _log(connection: Connection, settings: Settings) -> Verdicts:
+    """The comparison that halts a serving gateway, without its side effects."""
+    try:
+        newest = CheckpointStore(settings.checkpoints).newest(Secrets(settings.keys).trusted)
+        if newest is None:
+            yield "ok", "no checkpoint has been published yet"
+            return
+        size, published = read_size(connection), newest.checkpoint.size
+        if size < published:
+            yield (
+                "fail",
+                (
+                    f"the database holds {size} of the {published} entries published, so "
+                    "retrievals are refused; after a restore, run `gateway audit recover`"
+                ),
+            )
+        elif read_frontier(connection, published).root != newest.checkpoint.root:
+            yield "fail", "the tree is not the one published; run `gateway audit verify`"
+        else:
+            yield "ok", "the database agrees with the newest checkpoint"
+    except InvalidProof as error:
+        yield "fail", f"{error}; run `gateway audit verify`"
+    except OSError as error:
+        yield "fail", f"cannot read the checkpoints ({error.strerror}); see GATEWAY_CHECKPOINTS_DIR"
 
 
 def _models(settings: Settings) -> Verdicts:

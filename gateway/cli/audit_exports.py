@@ -102,7 +102,11 @@ def verify_bundle(
 def feed(output: Path | None, start: int) -> None:
     """Write the log's signed headers as JSON Lines, up to the newest checkpoint."""
     faults = 0
-    with click.open_file(str(output or "-"), "a+b" if output else "wb") as file, connect() as api:
+    try:
+        target = click.open_file(str(output or "-"), "a+b" if output else "wb")
+    except OSError as error:
+        raise click.FileError(str(output), error.strerror) from None
+    with target as file, connect() as api:
         position = _resume(file, start) if output else start
         while True:
             query = {"start": position, "limit": FEED_PAGE}

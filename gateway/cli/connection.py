@@ -65,9 +65,16 @@ def connect(*, generator: bool = False, settings: Settings | None = None) -> Ite
             url, local_key = stack.enter_context(_private_gateway(settings, generator))
             key = key or local_key
         elif key is None:
-            raise click.ClickException("GATEWAY_URL is set, so set GATEWAY_API_KEY as well")
+            raise click.ClickException(
+                "GATEWAY_URL is set, so set GATEWAY_API_KEY as well; "
+                "or unset it to work on this machine's installation"
+            )
         else:
             url = settings.url
+            if not url.startswith(("http://", "https://")) or url.rstrip("/").endswith("/v1"):
+                raise click.ClickException(
+                    "write GATEWAY_URL like http://127.0.0.1:8000, with the scheme and without /v1"
+                )
         yield stack.enter_context(calling(url, key, settings))
 
 

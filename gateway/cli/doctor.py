@@ -7,7 +7,7 @@ import click
 from gateway.cli.output import json_option, print_json, print_table
 from gateway.core.settings import load_settings
 from gateway.core.telemetry import configure_logging
-from gateway.doctor import examine
+from gateway.doctor import Finding, examine
 from gateway.installation import running_stack
 
 
@@ -19,6 +19,9 @@ def doctor(as_json: bool) -> None:
     configure_logging(settings, quiet=True)
     with running_stack(settings, generator=False) as running:
         findings = examine(running)
+    if settings.database_url is None:
+        which = f"GATEWAY_DATABASE_URL is not set, so this is the embedded one in {settings.home}"
+        findings.insert(0, Finding("database", "note", which))
     passed = all(finding.status != "fail" for finding in findings)
     if as_json:
         print_json({"ok": passed, "findings": findings})

@@ -9,7 +9,8 @@ import click
 
 from gateway.cli.connection import Api, connect
 from gateway.cli.output import json_option, print_json, print_table
-from gateway.core.settings import load_settings
+from gateway.core.errors import SetupError
+from gateway.core.settings import Settings, load_settings
 
 ROLES = ("app", "editor", "auditor", "operator", "admin")
 
@@ -17,9 +18,31 @@ ROLES = ("app", "editor", "auditor", "operator", "admin")
 def _connect() -> AbstractContextManager[Api]:
     """Where the log's secrets are at hand no key is needed, so a lost admin key can be replaced."""
     settings = load_settings()
-    if settings.url is None or settings.keys.exists():
+    if settings.url is None or _names_this_installation(settings):
         settings = settings.model_copy(update={"url": None, "api_key": None})
     return connect(settings=settings)
+
+
+def _names_this_installation(settings: Settings) -> bool:
+    """Whether GATEWAY_URL serves the log at hand. With no key to ask it, that is assumed."""
+    from gateway.audit.secrets import Secrets
+
+    try:
+        origin = Secrets(settings.keys).origin
+    except SetupError:
+        return False
+    if settings.database_url is None and not (settings.home / "stack/postgres").is_dir():
+        return False
+    if settings.api_key is None:
+        click.echo("GATEWAY_API_KEY is not set: using this machine's installation.", err=True)
+        return True
+    try:
+        with connect(settings=settings) as api:
+            return bool(api.call("GET", "/v1/log/keys")["origin"] == origin)
+    except click.ClickException as error:
+        raise click.ClickException(
+            f"{error.message}; unset GATEWAY_URL to work on this machine's installation"
+        ) from None
 
 
 @click.group()

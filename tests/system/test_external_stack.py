@@ -11,13 +11,16 @@ from contextlib import closing
 import httpx
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from gateway.core.errors import SetupError
 from gateway.core.schema import check_ready_to_serve, migration_sql
+from gateway.core.settings import Settings
 from gateway.doctor import examine
+from gateway.local import programs
 from tests.local.processes import eventually
 from tests.support.gateways import (
+    MODELS,
     environment,
     gateway_process,
     local_client,
@@ -105,6 +108,41 @@ def test_the_printed_sql_builds_the_same_schema(owner_url, cluster):
     with psycopg.connect(owner_url, autocommit=True) as connection:
         connection.execute(migration_sql())
     assert columns(owner_url) == columns(cluster.superuser_url) != []
+
+
+def test_an_owner_who_is_no_superuser_restores_a_dump(
+    owner_url, cluster, shared_models, generator, tmp_path
+):
+    def run(name, *arguments):
+        installed = programs.install("postgres", settings)
+        subprocess.run(programs.command(installed, name, *arguments), check=True)
+
+    def log_finding():
+        return next(finding for finding in examine(settings) if finding.check == "log")
+
+    serving_url = make_conninfo(owner_url, user=f"app_{secrets.token_hex(4)}", password="password")
+    settings = Settings(
+        home=tmp_path, models_dir=MODELS, database_url=serving_url, generator_url=generator.url
+    )
+    env = environment(settings)
+    run_gateway("migrate", env=env | {"GATEWAY_MIGRATION_URL": owner_url})
+    run_gateway("init", env=env)
+    run("pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}", owner_url)
+    run_gateway("keys", "create", "after-the-backup", "--role", "app", env=env)
+    assert log_finding().status == "ok"
+
+    name = conninfo_to_dict(owner_url)["dbname"]
+    cluster.execute(f"drop database {name} with (force)")
+    cluster.execute(f"create database {name} owner {name}")
+    with psycopg.connect(cluster.url(name), autocommit=True) as superuser:
+        superuser.execute("create extension vector")
+    run(
+        "pg_restore", f"--dbname={owner_url}", "--no-comments", "--exit-on-error", tmp_path / "dump"
+    )
+    assert log_finding().status == "fail"
+    assert "gateway audit recover" in log_finding().detail
+    run_gateway("audit", "recover", "--reason", "Restored", env=env)
+    assert log_finding().status == "ok"
 
 
 def test_tls(gateway, tmp_path):
