@@ -8,6 +8,7 @@ import click
 from gateway.cli.audit_criteria import given, period_options, when
 from gateway.cli.connection import connect
 from gateway.cli.output import json_option, print_json, print_table
+from gateway.core.wording import counted
 
 
 @click.command()
@@ -29,7 +30,8 @@ def erase(yes: bool, as_json: bool, **subject: Any) -> None:
         print_json(outcome)
     else:
         entries = "".join(f", as entry {entry_id}" for entry_id in outcome["entry_ids"])
-        click.echo(f"Erased {outcome['erased']} payloads{entries}; {outcome['held']} are held.")
+        erased = counted(outcome["erased"], "payload")
+        click.echo(f"Erased {erased}{entries}; {outcome['held']} held.")
     raise SystemExit(int(outcome["held"] > 0))
 
 

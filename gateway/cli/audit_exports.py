@@ -15,6 +15,7 @@ import click
 from gateway.cli.audit_criteria import every, given, trace_options
 from gateway.cli.connection import Api, checked, connect, encode_body
 from gateway.cli.output import json_option, plain, print_json
+from gateway.core.wording import counted
 from gateway.proofs.errors import InvalidProof
 from gateway.proofs.keys import parse_verifier_keys
 
@@ -42,7 +43,7 @@ def bundle(trace_ids: tuple[UUID, ...], output: Path, **options: Any) -> None:
             many = f"a bundle holds up to {MAX_TRACES:,} traces; narrow the search"
             raise click.ClickException(many if chosen else "no trace matches")
         download(api, "/v1/bundles", {"trace_ids": chosen}, output)
-    click.echo(f"Wrote {plain(output)} with {len(set(chosen))} traces.")
+    click.echo(f"Wrote {plain(output)} with {counted(len(set(chosen)), 'trace')}.")
 
 
 @click.command("verify-bundle")
@@ -87,8 +88,9 @@ def verify_bundle(
                 if check.outcome != "passed":
                     click.echo(f"{trace.trace_id} {check.name} {check.outcome}: {check.detail}")
         click.echo(
-            f"{'Verified' if holds else 'NOT verified'}: {len(verified.traces)} traces and the "
-            f"report, exported on {verified.exported:%Y-%m-%d} by key {verified.exported_by} "
+            f"{'Verified' if holds else 'NOT verified'}: {counted(len(verified.traces), 'trace')} "
+            f"and the report, exported on {verified.exported:%Y-%m-%d} "
+            f"by key {verified.exported_by} "
             f"from {verified.origin} at {verified.checkpoint_size} entries."
         )
     raise SystemExit(int(not holds))

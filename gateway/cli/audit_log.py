@@ -12,6 +12,7 @@ import msgspec
 from gateway.cli.connection import checked, connect
 from gateway.cli.output import json_option, plain, print_json, print_table
 from gateway.core.settings import Settings, load_settings
+from gateway.core.wording import counted
 from gateway.evidence.verifier.report import Inquiry, Report
 from gateway.proofs.entries import Receipt
 
@@ -193,8 +194,8 @@ def _read_receipts(path: Path) -> list[Receipt]:
 
 def _print_report(report: Report) -> None:
     click.echo(
-        f"Read {report.entries:,} entries from position {report.start:,}, "
-        f"{report.checkpoints:,} checkpoints and {report.receipts:,} receipts."
+        f"Read {counted(report.entries, 'entry', 'entries')} from position {report.start:,}, "
+        f"{counted(report.checkpoints, 'checkpoint')} and {counted(report.receipts, 'receipt')}."
     )
     for count, remark in (
         (report.uncovered, "entries are in no checkpoint yet, so their order is not checked"),

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from gateway.core.wording import counted
+
 _WORDS = {
     "always": "Asked to expand",
     "never": "Asked not to expand",
@@ -33,10 +35,6 @@ def day_before(value: date) -> str:
 
 def number(value: float, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}"
-
-
-def counted(value: int, noun: str, plural: str | None = None) -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(share: float) -> str:

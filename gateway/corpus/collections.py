@@ -87,7 +87,7 @@ def open_collection(connection: Connection, caller: Caller, name: str) -> Collec
     caller.require_collection(name)
     found = _select(connection, "c.name = %s", name) if _NAME.fullmatch(name) else []
     if not found:
-        raise NotFound("no collection has that name; PUT /v1/collections/{name} creates one")
+        raise NotFound("no collection has that name; `gateway ingest` or a PUT to it creates one")
     return found[0]
 
 

@@ -100,7 +100,7 @@ class Erasure:
             if held and not subject.skip_held:
                 raise Conflict(
                     f"a legal hold covers {held} of the {held + len(free)} payloads, so none was "
-                    "erased; release the hold, or set skip_held to erase the rest"
+                    "erased; release the hold, or erase the rest with skip_held (--skip-held)"
                 )
             cause = "request_by_user" if subject.user else "request_by_trace"
             entry_ids = self._delete(connection, caller, free, cause, reference=subject.reference)

@@ -26,7 +26,7 @@ _EXCLUDED = {
     "revision {revision}.",
     "corrected": "A correction with the same effective date had replaced it.",
     "withdrawn": "It had been withdrawn.",
-    "not_yet_in_force": "It came into force on {start}; the search was as of {as_of}.",
+    "not_yet_in_force": "Its first day in force is {start}; the search was as of {as_of}.",
     "superseded": "The next version superseded it on {end}; the search was as of {as_of}.",
     "expired": "It was no longer in force from {end}; the search was as of {as_of}.",
     "other_version": "The request named another version.",
