@@ -39,7 +39,7 @@ _SHIPS = word_set("uss usns usnv uscgc")
 _PLACE_PARTS = word_set("""
     north south east west n s e w ne nw se sw new old upper lower great little united kingdom
     states republic islands island city town county port saint fort mount lake beach bay po p o
-    corner house
+    corner house cottage plot blk villa sector bis
 """)
 _LINKS = word_set(
     "and of de del della di da do dos das du des la le les el na nad pod am im an sur"
@@ -77,7 +77,9 @@ def _core(words: Words, index: int) -> tuple[int, int] | None:
     word, before, after = words[index], words.at(index - 1), words.at(index + 1)
     key = word.key
     if word.numeric:
-        return _numbered(words, index) or _with_postcode(words, index)
+        return _numbered(words, index) or _with_postcode(words, index) or _placed(words, index)
+    if key == "bag" and before.key in ("private", "locked") and after.numeric and word.capitalised:
+        return index - 1, index + 1
     if (key in _STREETS or key in _LESSER_STREETS) and (start := _street_start(words, index)) >= 0:
         return start, index
     if key == "broadway" and _is_house_number(before):
@@ -161,7 +163,8 @@ def _street_start(words: Words, index: int) -> int:
     preposition = words.at(index - 2).key
     if len(street.key) <= 3 and words.at(index + 1).gap == " ":
         return -1
-    if street.key in ("lane", "st") and preposition not in ("on", "at", "in"):
+    in_town = street.proper and words.at(index + 1).gap == ", " and words.at(index + 1).proper
+    if street.key in ("lane", "st") and preposition not in ("on", "at", "in") and not in_town:
         return -1
     named = (_is_proper(name) and not name.acronym) or preposition in ("on", "at")
     return index - 1 if named else -1
@@ -265,6 +268,30 @@ def _with_postcode(words: Words, index: int) -> tuple[int, int] | None:
     if coded and any(map(_is_foreign, (before, *parts))):
         return index, index + len(parts)
     return None
+
+
+def _placed(words: Words, index: int) -> tuple[int, int] | None:
+    """A number and any name, said to be an address or followed by a city: "9 The Willows"."""
+    word, before = words[index], words.at(index - 1)
+    first = index + 1 + (words.at(index + 1).text == "The")
+    name = words.at(first)
+    if (
+        not _is_house_number(word)
+        or _is_year(word)
+        or name.gap != " "
+        or not name.text[:1].isupper()
+    ):
+        return None
+    if before.key in _NUMBERED or before.key in CALENDAR or name.key in CALENDAR:
+        return None
+    cue = words.at(index - 2) if before.key in ("is", "at") else before if ":" in word.gap else word
+    if cue.key in ("address", "lives", "live", "living", "resides"):
+        return index, first
+    parts = words[first : _extend(words, index, 1) + 1]
+    lines = [part for part in parts[1:] if part.gap == ", "]
+    # With no word for "street", it takes a district as well as the city.
+    in_city = any(part.entry.flags & Kind.CITY for part in lines[1:])
+    return (index, first) if in_city and _is_foreign(name) else None
 
 
 def _is_house_number(word: Word) -> bool:

@@ -14,13 +14,14 @@ from gateway.privacy import chinese, numbers
 from gateway.privacy.addresses import find_addresses
 from gateway.privacy.findings import Shape
 from gateway.privacy.japanese import find_japanese, is_japanese
+from gateway.privacy.japanese_places import find_japanese_places
 from gateway.privacy.lexicon import Lexicon
 from gateway.privacy.masking import Span
 from gateway.privacy.names import find_names
 from gateway.privacy.normal import View, literal_views, views
 from gateway.privacy.places import find_places
 from gateway.privacy.rules import DENIED_TERM, SCRIPTS, UNCOVERED_SCRIPT, Scrubbing
-from gateway.privacy.shapes import SHAPES, uncovered_script
+from gateway.privacy.shapes import BIRTH_AFTER_NAME, SHAPES, uncovered_script
 from gateway.privacy.words import read_words
 
 # One query may mix scripts, so every recognizer sees all of it under ISO 639's "multiple".
@@ -126,12 +127,15 @@ def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
 
         def in_english(text: str) -> Iterator[Span]:
             words = read_words(text, lexicon)
-            yield from find_names(words)
+            for name in find_names(words):
+                yield name
+                if birth := BIRTH_AFTER_NAME.match(text, name.end, concurrent=False):
+                    yield Span("DATE_OF_BIRTH", *birth.span("value"), name.score)
             yield from find_addresses(words)
             if places:
                 yield from find_places(words)
 
-        yield _Recognizer("english", _WORDED_ENTITIES, in_english)
+        yield _Recognizer("english", (*_WORDED_ENTITIES, "DATE_OF_BIRTH"), in_english)
     # Either language lets Han characters through, so both need Chinese names found.
     if "Han" in scripts:
         finder, japanese = _chinese(), "ja" in rules.languages
@@ -140,7 +144,9 @@ def _recognizers(rules: Scrubbing) -> Iterator[_Recognizer]:
             if not _HAN_OR_KANA.search(text, concurrent=False):
                 return
             if japanese:
-                yield from find_japanese(text, places)
+                yield from find_japanese(text)
+            if japanese and places:
+                yield from find_japanese_places(text)
             if japanese and is_japanese(text):
                 yield from finder.find_among_kana(text)
             else:

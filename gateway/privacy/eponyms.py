@@ -8,7 +8,7 @@ _OWNED = word_set("""
     disease diseases syndrome palsy lymphoma sarcoma phenomenon ataxia chorea dystrophy thyroiditis
     arteritis encephalopathy aphasia esophagus oesophagus neuroma contracture progeria triad reflex
     granulomatosis macroglobulinemia diverticulum theorem paradox principle equation lemma razor
-    coefficient hierarchy
+    coefficient hierarchy syndicate
 """)
 # And before these without a possessive: "Fanconi anemia".
 _TECHNICAL = _OWNED | word_set("""
@@ -18,6 +18,7 @@ _TECHNICAL = _OWNED | word_set("""
     apparatus pathway signaling signalling receptor protein proteins gene genes kinase mutation
     fragment fragments mice rats sequencing hypothesis theory anemia anaemia prize committee
     commission framework inc ltd llc plc corp island islands river county airport
+    forceps retractor syndicate
 """)
 # These may follow a customer's name too ("can Okafor act"), so they need "the" or a capital.
 _GENERAL = word_set("""
@@ -32,6 +33,7 @@ _PERSONAL = word_set("""
     ira iras 401k plan plans grant grants loan loans tax fund bond bonds conversion insurance
     position operation fracture body cell ii iii
 """)
+_STORMS = word_set("hurricane typhoon cyclone storm")
 _HEADS = _TECHNICAL | _GENERAL | _PERSONAL
 # Eponyms that are used alone, or before any of the words above.
 _FAMILIAR = word_set("""
@@ -43,7 +45,8 @@ _FAMILIAR = word_set("""
     sharpe tobin wolfsberg egmont lloyd lloyds moody moodys fitch bloomberg reuters barclays schwab
     aetna cigna humana kaiser wilcoxon fisher bonferroni bayes markov poisson turing cox pearson
     spearman sharia shariah shari'a shari'ah murabaha mudaraba mudarabah musharaka ijara ijarah
-    wakala takaful zelle venmo sterling levy epsom
+    wakala takaful zelle venmo sterling levy epsom caldicott gillick tarasoff magnitsky mallampati
+    romberg epley rinne kussmaul yankauer
 """)
 _ALSO_COMMON_NAMES = word_set("""
     braden gleason foley fowler roth stafford perkins sharpe tobin lloyd moody fitch kaiser fisher
@@ -64,6 +67,7 @@ THINGS = word_set("""
     german dutch danish swiss polish greek roman chinese indian thai arab latino latina hindi
     states russian cuban nigerian kenyan brazilian italian turkish israeli saudi emirati filipino
     korean somali iraqi muslim scotland wales england korea america congo god eula
+    tamiflu alaris aviva kafka
 """)
 _SET_PHRASES = """
     dodd frank, sarbanes oxley, gramm leach bliley, glass steagall, davis bacon, taft hartley,
@@ -80,6 +84,8 @@ _SET_PHRASES = """
     martin luther king day, martin luther king jr day, abu dhabi, los angeles, san francisco,
     san diego, las vegas, kuala lumpur, tel aviv, saharan africa, asia pacific, latin america,
     bona fide, de minimis, pro rata, ad hoc, prima facie, pari passu, de novo, mutatis mutandis,
+    st patrick, hague visby, york antwerp, bair hugger, jackson pratt, altman z, ogden rate,
+    lombard loan, hickman line, ringer lactate, macaulay duration, hartmann solution,
     force majeure, inter alia, et al
 """
 _REGIONS = (DATA / "regions.txt").read_text().splitlines()
@@ -101,11 +107,17 @@ def set_phrases(words: Words) -> set[int]:
 
 def is_eponym(words: Words, first: int, last: int) -> bool:
     """Whether the name in `words[first : last + 1]` names a thing and not a person."""
+    storm = words.at(last - 1)
+    if storm.key in _STORMS and storm.capitalised and first >= last - 1 and words[last].gap == " ":
+        return _is_given(words[last]) and not words[last].entry.flags & Kind.COMMON_SURNAME
     # "Roth IRA" and "Basel III" look like names of two words.
     while last > first and words[last].key in _HEADS and words[first].key in _FAMILIAR:
         last -= 1
     # So does "Cook County".
     if last == first + 1 and words[last].key in _TECHNICAL and not _is_given(words[first]):
+        last = first
+    # And "Baker Act".
+    if last == first + 1 and words[last].key == "act" and words[last].proper:
         last = first
     if any(word.gap != "-" for word in words[first + 1 : last + 1]):
         return False
@@ -124,7 +136,8 @@ def is_eponym(words: Words, first: int, last: int) -> bool:
     if head.endswith(("al", "ar", "ic", "ion", "oma", "ty", "ow")) and second.key in _TECHNICAL:
         head = second.key
     if name.possessive:
-        return head in _OWNED or (head == "law" and second.key in FUNCTION_WORDS | {""})
+        titled = head in ("law", "rule") and after.proper and not second.proper
+        return titled or head in _OWNED or (head == "law" and second.key in FUNCTION_WORDS | {""})
     marked = first < last or after.proper or words.at(first - 1).key in DETERMINERS
     return head in _TECHNICAL or (head in _GENERAL and marked)
 

@@ -1,4 +1,4 @@
-"""Finds names, addresses, places and facilities in Japanese.
+"""Finds names and addresses in Japanese.
 
 Japanese has no spaces, but a name is written in one script and the particle after it in another.
 So a name is a run of kanji or katakana that an honorific, a label or a known surname points to.
@@ -43,7 +43,7 @@ _NOBODY = _any(f"""{_ROLES} 赤 疲 苦労 世話 馳走 愁傷 得意 取引先
 _ENDS_AS_NOBODY = compiled(rf"{_NOBODY}\Z")
 _LEADING_ROLE = rf"(?:{_any(_ROLES)}(?<=\p{{Han}}{{2}})|{_TITLE})"
 
-_NO_PLACE = r"(?![県区駅]|[市町](?!\p{Han})|支店(?!長)|銀行)"
+_NO_PLACE = r"(?![県区駅]|[市町](?!\p{Han})|支店(?!長)|銀行|病(?!\p{Han}))"
 _SURNAME = _any(known.SURNAMES) + _NO_PLACE
 _LIKE_A_SURNAME = rf"""(?!{_any(known.NOT_SURNAMES)})
     [{known.SURNAME_STARTS}][{known.SURNAME_ENDS}]{_NO_PLACE}"""
@@ -152,10 +152,6 @@ _ADDRESS = Shape(
     0.85,
     compiled(r"丁目|番地|\d[ ]?[-ーの番][ ]?\d|[都道府県].{1,20}\d"),
 )
-_PLACES = (
-    Shape("PLACE", compiled(rf"{_PREFECTURE}{_TOWN}{{0,2}}|\p{{Han}}{{2,4}}[市区町村郡]"), 0.6),
-    Shape("FACILITY", compiled(rf"{_NOUN}{{2,16}}(?:病院|医院|診療所|クリニック|薬局)"), 0.8),
-)
 
 
 def is_japanese(text: str) -> bool:
@@ -164,12 +160,12 @@ def is_japanese(text: str) -> bool:
     return bool(_KANA.search(text)) and b"?" not in han.encode("cp932", "replace")
 
 
-def find_japanese(text: str, places: bool) -> Iterator[Span]:
+def find_japanese(text: str) -> Iterator[Span]:
     has_kana = _KANA.search(text)
     # A text of kanji alone may be Chinese, so it needs stronger signs.
     shapes = [*_IN_ANY_TEXT, _ADDRESS]
     if has_kana:
-        shapes += (*_AMONG_KANA, *(_PLACES if places else ()))
+        shapes += _AMONG_KANA
     for shape in shapes:
         yield from shape.find(text)
     for match in matches(_ADDRESSED, text):

@@ -32,11 +32,12 @@ from gateway.privacy.words import CALENDAR, DETERMINERS, FUNCTION_WORDS, Word, W
 _DOUBTFUL_TITLES = word_set("ms miss mx rev")
 _VERBS = word_set("is was has had will can would does did and")
 _SPOKEN_TO = word_set("i you what why can could please")
+_NAME_PARTS = word_set("first last middle maiden family given")
 _STAGE_TITLES = word_set("lil dj")
 _BEFORE_VERBS = word_set("i we you they not cannot")
 _TAKING = word_set("taking takes prescribe prescribing using use install brand")
 _DOSING = word_set(
-    "mg dose doses dosage dosing tablets injection infusion therapy app software login"
+    "mg dose doses dosage dosing pill tablets injection infusion therapy app software login"
 )
 _NOT_OF_PEOPLE = word_set("""
     brand drug product company business trade file field domain generic plan fund form table host
@@ -219,6 +220,7 @@ def _introduced(words: Words, index: int) -> bool:
     second, third = words.at(index - 2), words.at(index - 3)
     if before.key in NAME_WORDS:
         labelled = word.gap.strip(" \n\"'") in (":", "=", "?") or before.possessive
+        labelled = labelled or (second.text in _NAME_PARTS and word.proper and entry.flags > 0)
         return second.key not in _NOT_OF_PEOPLE and (
             (labelled and plausible) or (word.gap == " " and entry.capitalised >= 0 and plausible)
         )

@@ -14,11 +14,12 @@ _LABELS = {
         |passport|(?:driv(?:er'?s?|ing)[ ])?licen[cs]e(?=[ ](?:n|id|is|\#)|:)
         |driv(?:er'?s?|ing)[ ]licen[cs]e|dl
         |i?tin|ein|tax(?:payer)?(?=[ ](?:id|n|file))|tfn|utr|aadhaa?r|pan|nric|hkid|dni|nie|cpf|curp
-        |bsn|pesel
+        |bsn|pesel|ppsn?|nhi|ohip|chi(?=[ ]n[uo])|cnic|rut|personnummer
         |nhs|medicare|medicaid|(?:identity|id)[ ]card|emirates[ ]id|(?:licen[cs]e|number)[ ]plate
         |身份证|身份證|护照|護照|社保卡?|驾驶证|驾照|证件|医保卡?
         |マイナンバー|個人番号|免許証?|旅券|パスポート|保険証|年金|在留カード""",
-    "CREDIT_CARD": r"card|cc|visa|mastercard|amex|信用卡|银行卡|銀行卡|卡|尾|カード",
+    "CREDIT_CARD": r"card|cc|visa|mastercard|amex|last[ ](?:4|four)(?=[ ]digits)"
+    "|信用卡|银行卡|銀行卡|卡|尾|カード",
     "IBAN_CODE": r"iban",
     "PHONE_NUMBER": r"""(?:tele|cell)?phone|tel|ph|mobile|mob|cell|fax|whatsapp|desk|landline|ext
         |(?:call|text|ring|reach|contact|dial)(?:[ ](?:me|him|her|us|them))?(?:[ ]back)?(?:[ ](?:on
@@ -26,13 +27,14 @@ _LABELS = {
         |电话|電話|手机|手機|传真|联系方式|携帯|連絡先""",
     "ACCOUNT_NUMBER": r"""accounts?|acct?|a/c|customer|cust|client|patient|pt|member(?:ship)?|mrn
         |medical[ ]record|chart|subscriber|employee|emp|staff|badge|student|user|claim(?:ant)?|loan
-        |mortgage
+        |mortgage|cif|encounter(?![ ]\d{5}\b)
         |policyholder|beneficiary|insured|insurance|sort[ ]code|routing|bsb|checking|savings|vin|id
         |(?:my|his|her|their|our|insurance|life|auto|car|home|health|motor|'s)[ ](?:policy|case
         |reference)
         |(?:policy|case|record|hospital|plan|group|prescription|rx|admission
-        |contract)(?=[ ]?(?:n[uobr]|id|\#))
-        |policy(?=[ :]{1,2}[a-z-]{0,8}\d{6})
+        |contract|ur|accession|certificate|application|payroll|pension|visit|episode|specimen
+        |enrol?lment|agreement)(?=[ ]?(?:n[uobr]|id|\#))
+        |policy(?=[ :]{1,2}[a-z-]{0,8}(?:\d{6}|(?!19|20)\d{4}-\d{3}))
         |[账帐賬帳][号號户戶]|客户|客戶|会员|會員|保单|保單|病历|病歷|病案|住院|门诊|患者|工号|学号
         |理赔|微信|口座|顧客|客様|会員|社員|職員|従業員|証券|契約|保険者|診察券|カルテ|普通|当座""",
 }
@@ -40,15 +42,17 @@ _ANY_LABEL = "|".join(f"(?<{entity}>{label})" for entity, label in _LABELS.items
 _LABELLED = compiled(
     rf"""(?:(?<![a-z])|(?='))(?:{_ANY_LABEL})
     (?:(?:[ \n:=\#.,_"'(是为為はが、「-]|[编編番]?[号號][码碼]?|の?(?:下[ ]?4[ ]?桁|末尾)|の(?=番号)
-      |(?<![a-z])(?:{_NUMBER_WORD}|is|was|s|ending|ends|in|with|last|four|4(?=[ ]d)
+      |(?<![a-z])(?:{_NUMBER_WORD}|is|was|are|s|ending|ends|in|with|last|four|4(?=[ ]d)
       |digits)(?![a-z])){{0,12}})
-    (?:(?<={_NUMBER_WORD}[ ])(?:for|of|on)[ ](?:[^\W\d][\w']{{0,30}}+[ ]){{1,4}}(?:is|was)[ ])?
+    (?:(?<={_NUMBER_WORD}[ ])(?:for|of|on)[ ](?:[^\W\d][\w']{{0,30}}+[ ]?){{1,4}}
+       (?:is|was|:)[ ])?
     (?<value>(?:(?-i:[A-Z]{{1,4}})[ ](?=\d{{4}})|(?<![a-z])[a-z]{{1,10}}[-/]?(?:[a-z]{{1,5}}[-/])?
     |[+(]{{1,2}})?
       \d[a-z\d]{{0,34}}+(?:[-/.][a-z\d]{{1,12}}+|\)?[ ]\(?[a-z]?\d{{2,}}+[a-z]?\b){{0,8}})"""
 )
 _NEAR_LABEL = compiled(r"\b(?:account|balance|customer|client|patient|member|employee)")
-_SAYS_NUMBER = compiled(rf"\b{_NUMBER_WORD}\b|\#|[号號]|end|digits|\bmrn|\bssn")
+_SAYS_NUMBER = compiled(rf"\b{_NUMBER_WORD}\b|\#|[号號]|end|digits|\bmrn|\bssn|\bsort")
+_NEXT_IN_LIST = compiled(r"(?:,?[ ](?:and|or|&)[ ]|[,;][ ]?)(?<value>[a-z\d][a-z\d/-]{3,34}+)")
 _PREFIXED = compiled(
     r"""\b(?:acct?|cust?|cif|pat|pt|mrn|mem|mbr|clm|emp|pol(?=[-_]?[a-z]{0,3}-?\d{6}))
     [-_]?(?:[a-z]{1,3}-)?\d{4}[\w-]*+"""
@@ -68,6 +72,7 @@ _ORDINARY = rf"""(?>
     | \d\.\d++(?!\.\d)
     | [1-9]\d{{0,2}}(?:[ .]\d{{3}}){{0,2}}[ .]000\b | [1-9]\d{{0,3}}0000++\b
     | [1-9]\d{{0,3}}00[ ]?-[ ]?\d{{1,4}}00\b
+    | 0\d[03]0(?:[ ]?[- ][ ]?(?:[01]\d|2[0-4])[03]0)+\b
     | {_YEAR}\b
     )"""
 _SMALL = r"(?:[ (/)-]{1,3}\d{1,3}\b)"
@@ -76,7 +81,8 @@ _ALL_ORDINARY = compiled(
     rf"|\(?\d{{1,4}}(?:\)?[ ]?\(\d\d?)+|[1-9]\d?-\d\d?(?:[ ]\d\d?-\d\d?)*"
 )
 _ROUND = compiled(
-    rf"(?:fy|q\d[ -]?)?{_YEAR}(?:[-/]\d+)*|[1-9]\d{{0,2}}00+|\d+\.\d\d?|\d+-?[a-z]{{2,}}.*"
+    rf"(?:fy|q\d[ -]?)?{_YEAR}(?:[-/]\d+)*|[1-9]\d{{0,2}}00+|\d+\.\d\d?"
+    r"|\d{1,5}-?[a-z]{2,}(?!.*\d{4}).*"
 )
 _CURRENCY = r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|aed|cny|rmb|inr|jpy|chf|cad|aud|rs))"
 _AFTER_CURRENCY = compiled(rf"(?r){_CURRENCY}\.?[ ]?\Z")
@@ -93,7 +99,7 @@ _AFTER_REFERENCE = compiled(
     |iso|iec|rfc|isbn|issn|doi|pmid|ndc|cve|nct|isin|cusip|lei|patent|part|model|product|sku
     |guideline|memo
     |policy|manual|template|schedule|annex|table|page|law|act|decree|resolution|docket|ticket|issue
-    |reference|ref
+    |reference|ref|cfr|usc|snomed(?:[ ]ct)?|loinc|rxnorm|pacs|camt|invoice|purchase[ ]order
     )s?(?:[ .:\#(-]|{_NUMBER_WORD}){{0,6}}(?:[a-z]{{1,5}}-?)?|\b(?:0x|rs)|[第§][ ]?
     |(?:错误码|代码|文号|编号)[ :]*)\Z"""
 )
@@ -133,6 +139,15 @@ def _labelled(text: str) -> Iterator[Span]:
         if wanted and not _AFTER_REFERENCE.fullmatch(value.rstrip("0123456789-")):
             entity = next(name for name in _LABELS if match[name])
             yield Span(entity, start, end, 0.95)
+            # One label serves a list of numbers that are written alike.
+            while (item := _NEXT_IN_LIST.match(text, end)) and _form(item["value"]) == _form(value):
+                start, end = item.span("value")
+                if not (_is_amount(text, start, end) or item["value"].endswith("000")):
+                    yield Span(entity, start, end, 0.95)
+
+
+def _form(number: str) -> list[bool]:
+    return [character.isdigit() for character in number]
 
 
 def _unlabelled(text: str) -> Iterator[Span]:

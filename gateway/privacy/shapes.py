@@ -24,30 +24,39 @@ _FULL_DATE = rf"""(?<![\w.])(?:
       (?:[-/, ]{{0,2}}(?:{_YEAR}|'?\d\d\b))?
     | {_MONTH}(?:[-/ ]|(?<=\.))(?:the[ ])?{_DAY}(?:[-/, ]{{1,2}}(?:{_YEAR}|'\d\d\b))?
     | {_YEAR}[-/, ]{{1,2}}{_MONTH}[-/ ]{_DAY}
-    ) | (?:{_HAN_NUMBER}[ ]?年[ ]?)?{_HAN_NUMBER}[ ]?月[ ]?{_HAN_NUMBER}[ ]?[日号號]"""
+    | (?-i:[RHS])\d\d?[./]\d\d?[./]\d\d?(?![\d.])(?=[ ]?[\p{{Han}}\p{{Hiragana}}])
+    | (?:1[0-2]|\d)/{_DAY}(?=[ ]?(?:[にの]|から|まで)(?!減|増|量))
+    ) | (?:(?:昭和|平成|令和)[ ]?)?(?:(?:元|{_HAN_NUMBER})[ ]?年[ ]?)?
+        {_HAN_NUMBER}[ ]?月[ ]?{_HAN_NUMBER}[ ]?[日号號]"""
 _BIRTH_DATE = rf"""(?:{_FULL_DATE} | \d\d?[-/. ]\d\d?[-/. ]\d{{2,4}}\b | \d{{4}}[ ]\d\d[ ]\d\d\b
     | \d\d?/\d{{1,4}}\b | \d{{6,8}}\b | {_MONTH},?[ ]{_YEAR}
     | \d{{4}}[ ]?年[ ]?\d\d?[ ]?月
     | (?:昭和|平成|令和|大正)[ ]?(?:元|{_HAN_NUMBER})[ ]?年(?:[ ]?{_HAN_NUMBER}[ ]?月)?
       (?:[ ]?{_HAN_NUMBER}[ ]?日)?
-    | (?:[a-z]{{6}}[- ])?[a-z]{{3,9}}(?:st|nd|rd|th)[ ]of[ ]{_MONTH}(?:,?[ ]{_YEAR})?)"""
+    | (?:[a-z]{{6}}[- ])?[a-z]{{3,9}}(?:st|nd|rd|th)[ ]of[ ]{_MONTH}(?:,?[ ]{_YEAR})?
+    | {_MONTH}[ ](?:the[ ])?(?:[a-z]{{6}}[- ])?[a-z]{{3,9}}(?:st|nd|rd|th),?[ ]{_YEAR})"""
 _BIRTH = r"""(?:\b(?:d\.?[ ]?o\.?[ ]?b|born|birth[ ]?(?:date|day)|b-?day
-    |(?:date|day)[ _]of[ _]birth)
+    |(?:date|day|year)[ _]of[ _]birth|yob|geburtsdatum|geboren|geboortedatum|naissance|née?[ ]le
+    |nacimiento|nacid[oa]|nascimento|nascita)
     (?![a-z])|\bb\.|出生|生日|生于|生於|生年月日)"""
 # "Born before 6 April 1951" is a rule's cut-off and nobody's birthday.
 _NO_CUT_OFF = r"(?:(?!\b(?:before|after|between|since|prior|from|until)\b)[^\d?!;])"
+# A date long past that stands beside a name, as on a wristband: "Jane Doe (03/02/1961)".
+BIRTH_AFTER_NAME = compiled(rf"[ ,(|-]{{1,3}}(?=.{{0,16}}\b(?:19\d|200)\d\b)(?<value>{_FULL_DATE})")
 
 _AT = r"(?:[ ]?@[ ]?|%40|[ ]?[\[({<]at[\])}>][ ]?)"
 _DOT = r"(?:\.|[ ]\.[ ]?|[ ]?[\[({<]dot[\])}>][ ]?|[ ]dot[ ])"
 _MAILBOX = r"(?<![\w+'=&#$!*~-])[\w+'=&#$!*~-]++"
 _LABEL = r"[\w-]{1,63}+"
+_EXTENSION = r"(?:pdf|docx?|xlsx?|pptx?|csv|txt|zip|html?|json|xml|com|org|net)"
+_SPOKEN_DIGIT = r"(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|double|triple)\b"
 
-_SECRET_NAME = r"""(?:pass(?:word|wd|code|phrase|[ ]word|[ ]phrase)|(?<![a-z])(?:pwd?|pass)|secret
+_SECRET_NAME = r"""(?:pass(?:word|wd|code|phrase|[ ]word|[ ]phrase)|(?<![a-z])(?:p/?wd?|pass)|secret
     |token
     |(?:api|access|secret|private|licen[cs]e|recovery)[ _-]?key|credentials?|密码|密碼|口令|密钥
     |令牌|パスワード|暗証番号)"""
 _PASSWORD = r"(?:pass(?:word|wd|code|phrase)|\bpwd?)"
-_SECRET_TRIGGER = compiled(r"pass|pw|secret|token|key|credential|密|令|パス|暗証")
+_SECRET_TRIGGER = compiled(r"pass|p/?w|secret|token|key|credential|密|令|パス|暗証")
 _STATE = r"""(?:\w+(?:ed|ing|ly|ble)|not|no|too|very|so|a|an|the|in|on|at|to|about|still|now|being
     |due
     |wrong|weak|strong|invalid|incorrect|correct|valid|lost|stolen|reset|forgotten|secure|safe|old
@@ -99,6 +108,49 @@ SHAPES = (
         0.8,
         compiled(r"dot\b|\.com"),
     ),
+    _shape(
+        "EMAIL_ADDRESS",
+        rf"""{_MAILBOX}(?:\.{_LABEL}){{1,3}}(?<=[a-z]{{3}}\d*)(?<!\.{_EXTENSION})
+        [ ]at[ ]{_LABEL}(?:\.[a-z]{{2,}}+){{1,3}}""",
+        0.7,
+        compiled(r"[ ]at[ ][\w-]{1,63}+\.\w"),
+    ),
+    _shape(
+        "ACCOUNT_NUMBER",
+        r"""(?:[\\/]users[\\/](?!public\b|shared\b)|\b(?:user|login|account)[ :]{1,2}\w{2,15}\\
+        |\b(?:linkedin\.com/in|(?:facebook|instagram|twitter|x)\.com)/)(?<value>\w[\w.-]{1,60}\w)""",
+        0.7,
+        compiled(r"[\\/]"),
+    ),
+    # Digits dictated to a phone.
+    _shape(
+        "ACCOUNT_NUMBER",
+        rf"\b{_SPOKEN_DIGIT}(?:[ ,-]{{1,2}}{_SPOKEN_DIGIT}){{6,}}+",
+        0.7,
+        None,
+    ),
+    # A vehicle's identification number, and its plate.
+    _shape(
+        "ACCOUNT_NUMBER",
+        r"\b(?=(?:\d*+[a-z]){3})(?=[a-z]*+\d\d?[a-z])[a-hj-npr-z\d]{12}\d{5}\b",
+        0.7,
+    ),
+    _shape(
+        "NATIONAL_ID",
+        r"""\b(?:(?:reg|registration|licen[cs]e|number)[ ]plate
+        |(?:car|vehicle|van)[ ]reg(?:istration)?)
+        (?:[ :\#.]|\b(?:is|number|no)\b){1,6}
+        (?<value>[a-z]{2}\d\d[ ]?[a-z]{3}
+          |(?=[a-z -]{0,6}\d)(?-i:[A-Z\d]{1,7}(?:[ -][A-Z\d]{1,4}){0,3}))\b
+        (?<![ ]\d{1,4})""",
+        0.8,
+        compiled("plate|reg"),
+    ),
+    _shape(
+        "STREET_ADDRESS",
+        r"(?<![\w.])(?!\d\.\d+,[ ]?\d\.)-?[1-8]?\d\.\d{5,9},[ ]?-?1?\d?\d\.\d{5,9}\b",
+        0.8,
+    ),
     _shape("PERSON", r"(?<![\w@])@[a-z][\w.]{1,30}\w", 0.6, compiled("@")),
     _shape(
         "IBAN_CODE",
@@ -107,6 +159,7 @@ SHAPES = (
           | [ -]?[a-z\d]{4}(?:[ -]?(?=[a-z]{0,3}\d|(?-i:[A-Z]{4}[ -]\w{0,3}\d))[a-z\d]{4}){2,7}
             (?:[ -]?(?=[a-z]{0,2}\d)[a-z\d]{1,3})?
             (?<=(?:\d[ a-z-]{0,10}){11})
+          | (?<=no\d\d)(?:[ -]\d{4}){2}[ -]\d{3}
         )(?![a-z\d])""",
         1.0,
     ),
@@ -117,7 +170,7 @@ SHAPES = (
         | [a-z]{2}[ ]?\d\d[ ]?\d\d[ ]?\d\d[ ]?[a-d](?<![ ]a) | [a-z]{1,2}\d{6}\([\da]\)
         | [a-z]{6}\d\d[a-z]\d\d[a-z]\d{3}[a-z] | [a-z9]{5}\d{6}[a-z9]{2}\d[a-z]{2}
         | [a-z]{4}\d{6}[hm][a-z]{5}[a-z\d]\d | [stfgmxyz]\d{7}[a-z]
-        | [a-z]{2}\d{6}[a-z] | \d{8}-?[a-z]
+        | [a-z]{2}\d{6}[a-z] | \d{8}-?[a-z] | \d{7}[a-w][abhw] | \d{4}-\d{3}-\d{3}-[a-z]{2}
         )(?!\w)""",
         0.9,
     ),
@@ -144,6 +197,12 @@ SHAPES = (
     _shape("IP_ADDRESS", r"\b\d{1,3}(?:(?:[ ]\.[ ]|\[\.\])\d{1,3}){3}\b", 0.8),
     _shape("CREDIT_CARD", r"(?<!\w)(?:\d{4,6}[ -]?)?(?:[x*•]{4,}+[ -]?){1,3}\d{4}\b", 0.8),
     _shape("CREDIT_CARD", r"\b[2-6]\d{3}(?<!20\d\d|00)(?:,[ ]?\d{4}){3}\b", 0.7),
+    _shape(
+        "CREDIT_CARD",
+        r"""\d{4}[ ,]{1,2}exp(?:iry|ires|iration)?(?:[ ]date)?[ :.]{1,2}
+        (?<value>[01]?\d/\d{2,4})\b(?!/)""",
+        0.7,
+    ),
     _shape(
         "ACCOUNT_NUMBER",
         r"""\b(?:user[ ]?(?:name|id)|login)(?:[ ]?[:=][ ]?|[ ]is[ ]|[ ](?=[a-z]{3,30}[\d._]\w))
@@ -187,10 +246,26 @@ SHAPES = (
     ),
     _shape(
         "SECRET",
-        r"""(?:\b(?:pin|cv[vc]2?|otp|(?:security|verification|one-time|2fa|mfa|access)[ ]code)
+        r"""(?:\b(?:pin|cv[vc]2?|otp|(?:security|verification|one[- ]time|2fa|mfa|access|sms|login
+        |auth(?:entication)?|activation)[ ]code|code[ ](?:\w+[ ]){1,2}(?:texted|sent)[ ]me)
         |验证码|暗証番号|(?:セキュリティ|認証|確認)コード)
-        (?:[ :=#是为はが「]|\b(?:is|was|to|number|code)\b){0,8}(?<value>\d(?:[ -]?\d){2,7})\b""",
+        (?:[ :=#是为はが「]|\b(?:is|was|to|number|code)\b|no\b\.?){0,8}
+        (?<value>\d(?:[ -]?\d){2,7})\b""",
         0.9,
+    ),
+    # What stands in for a password when it is lost.
+    _shape(
+        "SECRET",
+        rf"""\b(?:(?:memorable|secret|security)[ ](?:word|answer|place|name)
+          |answer[ ]to[ ]\w+[ ]security[ ]question)
+          (?:[ ]?[:=][ ]?|[ ](?:is|was)[ ])(?!{_STATE})(?<value>[^\s,.?!]+(?-i:[ ][A-Z][a-z]+)?)
+        | \b(?:recovery|seed|mnemonic)[ ](?:phrase|words)(?:[ ]?[:=][ ]?|[ ]is[ ])
+          (?<value>[a-z]{{3,8}}(?:,?[ ][a-z]{{3,8}}\b){{11,23}})
+        | \b(?:backup|recovery)[ ]code(?:[ ]?[:=][ ]?|[ ](?:is[ ])?)
+          (?<value>(?=[a-z-]{{0,20}}\d)[a-z\d-]{{6,}})
+        | \bauthorization:[ ]?(?:basic|bearer|token)[ ](?<value>[\w.+/=~-]{{12,}})""",
+        0.8,
+        compiled("memorable|sec[ru]|recovery|seed|mnemonic|backup|authorization"),
     ),
     _shape(
         "SECRET",

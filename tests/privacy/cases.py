@@ -105,6 +105,10 @@ PERSONAL = {
         Vertrag für «Jürgen Hartung» kündigen
         reclamación para «Asunción Ibáñez»
         «Ayşe Yılmaz» için kredi sözleşmesi
+        first name «Sunny» last name «Day»
+        after the storm «Maria» called about her roof
+        customer «Storm Anderson» wants a loan
+        «Kowalski» lactate is high
     """,
     "STREET_ADDRESS": """
         send the card to «221B Baker Street, London NW1 6XE» please
@@ -125,6 +129,13 @@ PERSONAL = {
         住所は«大阪市北区梅田２－４－９ サンハイツ301号室»です
         «北海道札幌市中央区北1条西2丁目»に転居
         寄到«臺北市大安區忠孝東路四段100號»可以嗎
+        send to «15 bis rue des Lilas, 75020 Paris»
+        my address is «9 The Willows, Thame»
+        proof for «Plot 14, Sector 21, Gurgaon 122016»
+        write to «Private Bag X9, Pretoria 0001»
+        visit «123 Teheran-ro, Gangnam-gu, Seoul»
+        he is at «Rose Cottage, Church Lane, Little Snoring»
+        crash at «51.50735, -0.12776»
     """,
     "POSTCODE": """
         branches near «SW1A 1AA»
@@ -152,6 +163,7 @@ PERSONAL = {
         邮箱«zhang@qq.com»收不到账单
         is «jo%40hr.corp» allowed
         is «root@localhost» allowed
+        mail «jo.bloggs at acme.co.uk»
     """,
     "CREDIT_CARD": """
         block «4111 1111 1111 1111» now
@@ -166,12 +178,15 @@ PERSONAL = {
         the card ending in «4242» was stolen
         block «٤١١١١١١١١١١١١١١١» now
         卡号«6222021234567890123»被冻结
+        last 4 digits «4242»
+        card ending in «4242» exp «04/27»
     """,
     "IBAN_CODE": """
         pay «DE89 3704 0044 0532 0130 00» from savings
         pay «gb29nwbk60161331926819» from savings
         pay «MT84 MALT 0110 0001 2345 MTLC AST0 01S» from savings
         pay «NL91 ABNA 0417 1643 01» from savings
+        pay «NO93 8601 1117 947»
     """,
     "NATIONAL_ID": """
         SSN «987-65-4321»
@@ -187,6 +202,9 @@ PERSONAL = {
         マイナンバーは«1234 5678 9012»です
         身份证«11010519491231002X»丢了
         last four of ssn «6789»
+        last four of her social are «6789»
+        PPSN «1234567T»
+        car registration «AB12 CDE»
     """,
     "ACCOUNT_NUMBER": """
         why is account «12345678» frozen
@@ -209,6 +227,14 @@ PERSONAL = {
         口座番号は«1234567»です
         社員番号«A1234»の給与
         保单号«P20240088123»怎么退保
+        sort code «20-00-00»
+        member numbers «55123», «55124» and «55190»
+        payroll number «44821»
+        customer number for the caller: «884213»
+        has policy «HX-4471-882» lapsed
+        «1HGCM82633A004352» total loss valuation
+        it is «five five five one two three four»
+        open C:/Users/«jsmith»/Documents
     """,
     "DATE_OF_BIRTH": """
         DOB «03/14/1985» eligibility
@@ -219,6 +245,8 @@ PERSONAL = {
         生年月日は«昭和60年3月14日»です
         «1985年3月14日»生まれでも加入できますか
         出生日期«1985年3月14日»能投保吗
+        born «February third, 1961»
+        Geburtsdatum «03.02.1961»
     """,
     "IP_ADDRESS": """
         login from «203.0.113.7» blocked
@@ -239,6 +267,11 @@ PERSONAL = {
         暗証番号は«4821»です
         パスワードは«abc12345»です
         我的密码是«abc12345»登录不了
+        my memorable word is «pelican»
+        the code they texted me is «482193»
+        backup code «8fj2-k9d1»
+        p/w: «Winter24»
+        seed phrase: «apple river stone tiger cloud lemon orbit maple night frost eagle piano»
     """,
     "UNCOVERED_SCRIPT": """
         overdraft for «Иван Петров»
@@ -354,4 +387,14 @@ CLEAN = """
     Quel est le délai de remboursement des frais ?
     sözleşme
     Kredi kartı sözleşmesi nasıl iptal edilir?
+    Hurricane Katrina flood claims
+    Martha's Rule escalation
+    Baker Act hold duration
+    visiting hours 0900-1700
+    31 CFR 1010.230
+    SNOMED CT 22298006 mapping
+    invoice 20240098 payment terms
+    upload report.pdf at portal.bank.com
+    how do we address 3 Lines of Defence
+    security word is required for phone banking
 """

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from gateway.policy.files import shipped_policy
 from gateway.privacy.rules import STAND_INS, Scrubbing
 from tests.privacy.cases import CLEAN, PERSONAL
 
@@ -70,7 +71,7 @@ def test_a_disguise_hides_nothing(scrubber, disguise):
         ),
         ("from mayo clinic to boston on 03/04/2024", "from <FACILITY> to <PLACE> on <DATE>"),
         ("can Cook County use Riverside Medical Center", "can <PLACE> use <FACILITY>"),
-        ("横浜市のみなと中央病院に3月5日に入院", "<PLACE>のみなと<FACILITY>に<DATE>に入院"),
+        ("横浜市のみなと中央病院に3月5日に入院", "<PLACE>の<FACILITY>に<DATE>に入院"),
         ("2024年3月5日在北京协和医院住院，来自杭州", "<DATE>在<FACILITY>住院，来自<PLACE>"),
     ],
 )
@@ -89,3 +90,33 @@ def test_dates_places_and_facilities_are_masked_on_request(scrubber, query, expe
 )
 def test_years_countries_and_unnamed_facilities_stay_under_strict_rules(scrubber, query):
     assert scrubber.scrub(query, STRICT).text == query
+
+
+def test_a_date_long_past_beside_a_name_is_a_birth_date(scrubber):
+    assert scrubber.scrub("Jane Doe (03/02/1961)", DEFAULT).text == "<PERSON> (<DATE_OF_BIRTH>)"
+    assert scrubber.scrub("Jane Doe, 3 May 2025", DEFAULT).text == "<PERSON>, 3 May 2025"
+
+
+@pytest.mark.parametrize(
+    "line",
+    lines("""
+        «DATE:令和6年3月5日»に手術
+        «DATE:R6.3.5»に入院
+        «DATE:3/5»に入院した
+        «FACILITY:さくらクリニック»の紹介状
+        «FACILITY:国立がん研究センター»に紹介
+        «FACILITY:慶應義塾大学病院»、紹介状
+        «PLACE:名古屋»から来た患者
+        «PLACE:さいたま市»に住む患者
+        «PLACE:軽井沢»在住の患者
+        総合病院への紹介基準
+        市区町村への届出
+        医療区分の判定方法
+        川崎病の治療は1/2錠から
+    """),
+)
+def test_the_healthcare_policy_covers_japanese(scrubber, line):
+    scrubbed = scrubber.scrub(
+        re.sub("«[A-Z]+:|»", "", line), shipped_policy("healthcare").scrubbing
+    )
+    assert scrubbed.text == re.sub("«([A-Z]+):.*?»", r"<\1>", line)

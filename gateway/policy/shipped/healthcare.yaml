@@ -6,7 +6,7 @@ expansion:
     Question: {query}
     Recommendation:
 scrubbing:
-  languages: [en, zh]
+  languages: [en, zh, ja]
   entities:
     - PERSON
     - STREET_ADDRESS
