@@ -1,7 +1,7 @@
 """What flags, manifests and files say about a document, and how their statements combine."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from datetime import date
 from functools import lru_cache
 from typing import Any
@@ -28,7 +28,7 @@ ALIASES = {
 _NAMES = ("id", "title", "version", "source")
 _DATES = ("effective_from", "effective_to")
 _YES, _NO = {"true", "yes", "y", "1", "x"}, {"false", "no", "n", "0"}
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9]|\.00?|\.[0-9]+[eE][-+][0-9]{2})?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9]|\.00?|(\.[0-9]+)?[eE][-+][0-9]{2})?")
 _FORMATTED_NUMBER = re.compile(
     r"-?(\d{1,3}([,.'\s]\d{3}){1,5}([.,]\d{1,9})?|\d{1,9},\d\d?|[０-９]{1,15})"
 )
@@ -148,7 +148,11 @@ def combine(statements: Sequence[Fields]) -> Fields:
     )
 
 
-def check_numbers(fields: Fields, numeric: set[str]) -> None:
+def is_number(cell: str) -> bool:
+    return bool(_PLAIN_NUMBER.fullmatch(cell))
+
+
+def check_numbers(fields: Fields, numeric: Set[str]) -> None:
     """Refuse "1,200" where other rows have numbers: kept as text, it would escape every filter."""
     for name in numeric & fields.metadata.keys():
         value = fields.metadata[name]
@@ -219,7 +223,7 @@ def _typed(value: Any) -> Any:
     """Give cells a type where nothing is lost by it: 12 and true, but not 007 or 1.10."""
     if isinstance(value, Cell):
         if len(value) < 16 and _PLAIN_NUMBER.fullmatch(value):
-            return float(value) if "." in value else int(value)
+            return int(value) if value.lstrip("-").isdigit() else float(value)
         return {"true": True, "false": False}.get(value.lower(), str(value))
     if isinstance(value, dict):
         return {key: _typed(item) for key, item in value.items()}

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from gateway.core.errors import InvalidInput
-from gateway.corpus.access_fields import names_access
+from gateway.corpus.access_fields import hints_at_access, names_access
 from gateway.corpus.files.fields import Cell
 
 _OPENING = re.compile(r"\s*(---|\+\+\+)[^\S\n]*\n")
@@ -18,6 +18,12 @@ _CLOSING = {
     "+++": re.compile(r"^\+\+\+[^\S\n]*$", re.M),
 }
 _ASSIGNMENT = re.compile(r"""^[ \t{]*["']?(\w[\w -]{0,40})["']?[^\S\n]*[:=：]""", re.M)
+# Also under a bullet or in bold, on a fence's line, or `groups` with its colon left out.
+_STRAY = re.compile(
+    r"""^[-+*_{ \t]*+["']?(\w[\w -]{0,40}(?=["'*]{0,2}[^\S\n]*[:=：])"""
+    r"|groups(?= (?:- )?\S+(?:, ?\S+)* *$))",
+    re.M,
+)
 _FENCE_LIKE = re.compile(r"^\W?[-–—+]{1,}\w{0,4} *$|<!--", re.M)
 _HEAD_LINES = 40
 _MAX_CHARS = 100_000
@@ -57,11 +63,13 @@ def stray_access(body: str) -> str | None:
     """Find an access field near the top of the text, left there by a mistyped or missing fence."""
     head = "\n".join(body.lstrip().split("\n", _HEAD_LINES)[:_HEAD_LINES]).partition("```")[0]
     fenced = bool(_FENCE_LIKE.search(head))
-    for line in _ASSIGNMENT.finditer(head):
+    for line in _STRAY.finditer(head):
         name = line[1].strip()
         # "Access: by the north door" is prose; "access: hr" and "Groups: hr" are not.
-        if name.lower() == "groups" or (
-            (names_access(name) or name == "group") and (fenced or name.islower())
+        if (
+            name.lower() == "groups"
+            or ((names_access(name) or name == "group") and (fenced or name.islower()))
+            or (fenced and name.islower() and " " not in name and hints_at_access(name))
         ):
             return f"a line near the top starts with {name!r}, but is not in front matter"
     return None
@@ -76,7 +84,7 @@ def _yaml(block: str) -> dict[str, Any]:
     values: dict[str, Any] = _value(root, budget)
     for name, value in values.items():
         # In `groups: #hr`, the group is a comment.
-        if value is None and names_access(name):
+        if value is None and hints_at_access(name):
             raise InvalidInput(f"the front matter leaves {name!r} empty; fill it in or remove it")
     return values
 

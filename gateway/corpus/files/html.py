@@ -7,7 +7,7 @@ import lxml.html
 from lxml import etree
 
 from gateway.core.errors import InvalidInput
-from gateway.corpus.access_fields import names_access
+from gateway.corpus.access_fields import hints_at_access, names_access
 from gateway.corpus.files.content import BlockWriter, Content, one_line
 
 _NEVER_CONTENT = {"title", "script", "style", "template", "svg", "nav", "select", "ix:header"}
@@ -39,8 +39,9 @@ def read_html(text: str) -> Content:
     title = one_line(root.findtext("head/title") or "")
     fields: dict[str, list[str]] = {}
     for meta in root.iter("meta"):
-        if names_access(name := meta.get("name", "")) or name.lower() == "group":
-            fields.setdefault(name, []).append(meta.get("content", ""))
+        name = next(filter(None, map(meta.get, ("name", "property", "http-equiv"))), "")
+        if _restricts(name, content := meta.get("content", "")):
+            fields.setdefault(name, []).append(content)
     _remove_furniture(root)
     writer = BlockWriter()
     _write(root, writer)
@@ -49,6 +50,17 @@ def read_html(text: str) -> Content:
         title=title or writer.first_heading,
         fields={name: ";".join(values) for name, values in fields.items()},
     )
+
+
+def _restricts(name: str, content: str) -> bool:
+    """Whether a meta tag may be meant to restrict the page. None lifts a restriction."""
+    if name.strip().lower() == "public":
+        return content.strip().lower() not in ("true", "yes")
+    # Publishing tools write many tags of their own, such as og:restrictions:age.
+    *prefix, last = re.split("[.:]", name)
+    if prefix:
+        return last.lower() == "groups"
+    return names_access(name) or (name.isalpha() and hints_at_access(name))
 
 
 def _remove_furniture(root: Any) -> None:

@@ -76,7 +76,8 @@ class Manifest:
         self, place: str, values: dict[str, Any], folders: list[Path], options: ReadOptions
     ) -> None:
         name = str(values.pop("file", None) or "").strip().replace("\\", "/")
-        spellings = dict.fromkeys(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
+        forms = [unicodedata.normalize(form, name) for form in ("NFC", "NFD")]
+        spellings = [os.fsdecode(one.encode(errors="replace")) for one in (name, *forms)]
         candidates = (folder / spelling for folder in folders for spelling in (name, *spellings))
         path = next(filter(os.path.isfile, candidates), None)
         if path is None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import PurePath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -21,12 +21,13 @@ from gateway.corpus.files.fields import (
     Fields,
     build_document,
     combine,
+    is_number,
     parse_fields,
     renamed,
 )
 from gateway.corpus.files.front_matter import split_front_matter, stray_access
 from gateway.corpus.files.options import MAX_FILE_BYTES, Problem, ReadOptions
-from gateway.corpus.files.records import Record, read_records
+from gateway.corpus.files.records import read_records
 from gateway.corpus.outline import markdown_blocks
 
 _HTML = (".html", ".htm", ".xhtml")
@@ -66,7 +67,14 @@ def read_stream(
         if suffix in TABLE_SUFFIXES:
             sheets = read_sheets(data, source, options.encoding)
             if records := _records(sheets, options):
-                yield from read_records(lambda: records, source, combine([listed, flags]), options)
+                numeric = {
+                    options.renames.get(name, name).removeprefix("metadata.")
+                    for _, cells in records
+                    for name, cell in cells.items()
+                    if is_number(cell)
+                }
+                outer = combine([listed, flags])
+                yield from read_records(lambda: records, source, outer, options, numeric)
                 return
             content = _table_content(sheets)
         else:
@@ -102,9 +110,9 @@ def _content(data: bytes, suffix: str, encoding: str) -> Content:
         page = read_html(body)
         if page.fields.keys() & fields.keys():
             raise InvalidInput("front matter and a meta tag both state access; remove one")
-        return msgspec.structs.replace(
-            page, fields=page.fields | fields, stray_access=stray_access(body.partition("<")[0])
-        )
+        comments = (part.partition("-->")[0] for part in body.split("<!--")[1:])
+        stray = stray_access("\n".join([body.partition("<")[0], *comments]))
+        return msgspec.structs.replace(page, fields=page.fields | fields, stray_access=stray)
     heading = _OPENING_HEADING.match(body[:MAX_TITLE_CHARS])
     title = next(markdown_blocks(heading[0])).section if heading else None
     return Content(body.strip(), title=title, fields=fields, stray_access=stray_access(body))
@@ -127,7 +135,7 @@ def _document(
     return build_document(fields, text=content.text, blocks=content.blocks)
 
 
-def _records(sheets: list[Sheet], options: ReadOptions) -> list[Record]:
+def _records(sheets: list[Sheet], options: ReadOptions) -> list[tuple[str, dict[str, Any]]]:
     """The rows of a table that lists documents, which it shows by id and text columns."""
     aliases = ALIASES | {
         name: target

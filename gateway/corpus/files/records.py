@@ -1,14 +1,21 @@
 """Files that hold many documents: one a line or row, or one ready-made chunk a line or row."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any
 
 import msgspec
 
 from gateway.core.errors import InvalidInput
 from gateway.corpus.documents import Block, Document
-from gateway.corpus.files.fields import Fields, build_document, combine, parse_fields, renamed
+from gateway.corpus.files.fields import (
+    Fields,
+    build_document,
+    check_numbers,
+    combine,
+    parse_fields,
+    renamed,
+)
 from gateway.corpus.files.json_lines import parse_object
 from gateway.corpus.files.options import Problem, ReadOptions
 
@@ -23,12 +30,16 @@ _CONTENT: dict[str, Any] = {
 
 
 def read_records(
-    records: Callable[[], Iterable[Record]], source: str, outer: Fields, options: ReadOptions
+    records: Callable[[], Iterable[Record]],
+    source: str,
+    outer: Fields,
+    options: ReadOptions,
+    numeric: Set[str] = frozenset(),
 ) -> Iterator[Document | Problem]:
     """Yield documents as their records arrive, holding only unfinished chunked ones in memory.
 
     If there are chunk records, a second pass gathers them: the first counts each document's, so
-    that none is loaded in part, however they are ordered.
+    that none is loaded in part, however they are ordered. `numeric` names columns of numbers.
     """
     outer = msgspec.structs.replace(outer, id=None, source=outer.source or source)
     expected: Counter[str] = Counter()
@@ -42,7 +53,7 @@ def read_records(
             if _is_chunk(values):
                 expected[_version_key(values)] += 1
             else:
-                yield _document(values, outer, options)
+                yield _document(values, outer, options, numeric)
         except InvalidInput as error:
             if values is None:
                 unreadable = unreadable or place
@@ -61,7 +72,7 @@ def read_records(
             gathered.setdefault(key, []).append(values)
             if len(gathered[key]) == expected[key]:
                 try:
-                    yield _from_chunks(gathered.pop(key), outer, options)
+                    yield _from_chunks(gathered.pop(key), outer, options, numeric)
                 except InvalidInput as error:
                     yield Problem(source, str(error), place=f"the chunks ending at {place}")
 
@@ -78,13 +89,16 @@ def _version_key(values: dict[str, Any]) -> str:
     return repr([str(values.get(name) or "").strip() for name in ("document_id", "effective_from")])
 
 
-def _document(values: dict[str, Any], outer: Fields, options: ReadOptions) -> Document:
+def _document(
+    values: dict[str, Any], outer: Fields, options: ReadOptions, numeric: Set[str]
+) -> Document:
     content = {
         name: _converted(name, value, kind)
         for name, kind in _CONTENT.items()
         if (value := values.pop(name, None)) is not None
     }
     own = parse_fields(values, options.date_format)
+    check_numbers(own, numeric)
     if own.id is None or not content:
         raise InvalidInput("a document needs an id and text; map other names with --column")
     # Some BEIR documents are a title alone.
@@ -93,7 +107,9 @@ def _document(values: dict[str, Any], outer: Fields, options: ReadOptions) -> Do
     return build_document(combine([own, outer]), **content)
 
 
-def _from_chunks(records: list[dict[str, Any]], outer: Fields, options: ReadOptions) -> Document:
+def _from_chunks(
+    records: list[dict[str, Any]], outer: Fields, options: ReadOptions, numeric: Set[str]
+) -> Document:
     chunks, statements = [], []
     for values in records:
         parts = {name: values.pop(name, None) or None for name in ("text", "section", "page")}
@@ -110,6 +126,7 @@ def _from_chunks(records: list[dict[str, Any]], outer: Fields, options: ReadOpti
         if all(other.metadata.get(key) == value for other in rest)
     }
     own = msgspec.structs.replace(combine(statements), metadata=shared)
+    check_numbers(own, numeric)
     return build_document(combine([own, outer]), chunks=tuple(chunks))
 
 

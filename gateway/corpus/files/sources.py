@@ -16,7 +16,7 @@ from gateway.corpus.files.options import Problem, ReadOptions, check_encoding
 from gateway.corpus.files.reading import check_size, read_stream, unsupported
 
 # Raise this when a reader's output changes, so that the next sync reads unchanged files again.
-_READER_VERSION = 1
+_READER_VERSION = 2
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -130,7 +130,7 @@ class _Finder:
                 yield from (problem for one in manifests for problem in one.problems)
 
     def _source_file(self, path: Path, root: Path, source: str) -> SourceFile:
-        if source != unicodedata.normalize("NFC", path.relative_to(root).as_posix()):
+        if "\ufffd" in source:
             raise InvalidInput("the file's name is not valid UTF-8; rename it")
         if source in self._sources:
             raise InvalidInput("another path given has a file of this name; give their parent")
@@ -164,7 +164,9 @@ class _Finder:
 
 def _source(path: Path, root: Path) -> str:
     name = path.relative_to(root).as_posix()
-    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+    # In an ASCII locale, Python hands over a UTF-8 name as escaped bytes.
+    name = name.encode(errors="surrogateescape").decode(errors="replace")
+    return unicodedata.normalize("NFC", name)
 
 
 def _is_manifest(path: Path) -> bool:
