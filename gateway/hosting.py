@@ -41,11 +41,16 @@ def listen(host: str, port: int | None) -> socket.socket:
     """Bind `port`; with none given, the default port or, if that is taken, a free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+        address = (host, DEFAULT_PORT if port is None else port)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         if port is None:
             return listen(host, 0)
         raise SetupError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    # Connections inherit this. Workers take a shared socket for a Unix one and don't set it, so a
+    # reply's body would wait 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket, secure: bool = False) -> str:
