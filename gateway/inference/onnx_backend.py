@@ -1,6 +1,6 @@
 """A transformer encoder on ONNX Runtime, in process.
 
-Each text is a run of its own. int8 models scale activations by the whole input, so
+Each text is a run of its own on one thread. int8 models scale activations by the whole input, so
 in a batch a vector would depend on its neighbours; and single runs waste nothing on padding.
 """
 
@@ -23,8 +23,6 @@ from gateway.inference.backend import Pooling, Vectors, weights_digest
 # More texts than a query and its hypotheticals are an ingest.
 _INTERACTIVE_TEXTS = 16
 _INGEST_NICENESS = 10
-# A second thread that doesn't spin shortens a query for the same CPU time, and the same vector.
-_QUERY_THREADS = 2
 
 
 class _Config(msgspec.Struct, frozen=True):
@@ -48,24 +46,19 @@ def _load_tokenizer(path: Path) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def _open_session(path: Path, threads: int) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-
 class OnnxBackend:
     def __init__(self, folder: Path, weights: str, pooling: Pooling) -> None:
-        self._bulk = _open_session(folder / weights, threads=1)
-        self._interactive = _open_session(
-            folder / weights, min(_QUERY_THREADS, os.cpu_count() or 1)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            folder / weights, options, providers=["CPUExecutionProvider"]
         )
-        self._inputs = [node.name for node in self._bulk.get_inputs()]
-        self._outputs = [self._bulk.get_outputs()[0].name]
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self._outputs = [self._session.get_outputs()[0].name]
         self._pooling = pooling
         self._ingest = ThreadPoolExecutor(os.cpu_count(), "embed", _yield_to_queries)
 
@@ -85,11 +78,12 @@ class OnnxBackend:
         return [len(self._tokenizer.encode(text, add_special_tokens=False)) for text in texts]
 
     def encode(self, texts: Sequence[str], max_tokens: int) -> Vectors:
+        run = partial(self._run, max_tokens)
         if len(texts) <= _INTERACTIVE_TEXTS:
-            return np.array([self._run(self._interactive, max_tokens, text) for text in texts])
-        return np.array(list(self._ingest.map(partial(self._run, self._bulk, max_tokens), texts)))
+            return np.array([run(text) for text in texts])
+        return np.array(list(self._ingest.map(run, texts)))
 
-    def _run(self, session: Any, max_tokens: int, text: str) -> Vectors:
+    def _run(self, max_tokens: int, text: str) -> Vectors:
         encoded = self._tokenizer.encode(text).ids
         if len(encoded) > max_tokens:
             encoded = encoded[: max_tokens - len(self._closing_ids)] + self._closing_ids
@@ -99,6 +93,6 @@ class OnnxBackend:
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        [[tokens]] = session.run(self._outputs, {name: known[name] for name in self._inputs})
+        [[tokens]] = self._session.run(self._outputs, {name: known[name] for name in self._inputs})
         vector: Vectors = tokens[0].copy() if self._pooling == "cls" else tokens.mean(axis=0)
         return vector
