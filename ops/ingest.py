@@ -187,7 +187,7 @@ class Bench:
 
 @click.command(help=__doc__)
 @click.option("--only", type=click.Choice(CHECKS), multiple=True)
-@click.option("--words", default=50_000, help="The size of the folder of policies.")
+@click.option("--words", default=120_000, help="The size of the folder of policies.")
 @click.option("--documents", default=1000, help="The smaller input of the growth check.")
 def main(only, words, documents):
     configure_logging(Settings(), quiet=True)

@@ -25,6 +25,7 @@ from gateway.audit.secrets import TRUSTED_KEYS, Secrets
 from gateway.audit.tree import Tree
 from gateway.core.database import Database
 from gateway.core.jobs import running_jobs
+from gateway.core.telemetry import configure_logging
 from ops.log_fill import fill_log, full_length_passages, make_patterns, read_patterns, user_name
 
 APP = Actor("0123456789ab", "benchmark")
@@ -150,6 +151,7 @@ def main():
             cluster, Path(folder, "home"), generator_url=(generator.url,), log_level="error"
         ) as gateway,
     ):
+        configure_logging(gateway.settings)
         make_patterns(gateway)
         figures = measure(cluster, gateway, **options)
     missed = [name for name, bound in AT_LEAST.items() if figures[name] < bound]

@@ -77,13 +77,18 @@ def found_in_a_crowd(gateway, crowd):
     return len(results)
 
 
-def latencies(gateway, names, queries, folder):
-    """The median milliseconds of a closed-gate retrieval from each collection."""
+def latencies(gateway, queries, folder):
+    """Median milliseconds with the gate closed: in `small`, in `large`, and there by filter."""
     with gateway_process(environment(gateway.settings), folder / "log") as (_, url):
-        paths = (f"/v1/collections/{name}/retrieve" for name in names)
+        paths = (f"/v1/collections/{name}/retrieve" for name in ("small", "large"))
         targets = [Target(url, path, gateway.key, expand="never") for path in paths]
         side_by_side(targets, queries[:20])
-        return [median(times) for times in side_by_side(targets, queries[20:])]
+        small, large = map(median, side_by_side(targets, queries[20:]))
+        filtered = {
+            passed / 1000: targets[1].clone(filter={"type": "lt", "key": "bucket", "value": passed})
+            for passed in FILTERS
+        }
+        return small, large, {s: median(t.times(queries[20:60])) for s, t in filtered.items()}
 
 
 @click.command(help=__doc__)
@@ -115,9 +120,11 @@ def main(chunks, only):
                 report.figure(f"Recall@10, filter passing {share:.1%}", recall, at_least=0.99)
         if "latency" in checks:
             write_collection(gateway, "small", real)
-            large, small = latencies(gateway, ["large", "small"], queries, Path(folder))
+            small, large, filtered = latencies(gateway, queries, Path(folder))
             name = f"Median at {chunks:,} chunks over that at {len(real.texts):,}"
             report.ratio(name, large, small, "ms", at_most=1.5 if chunks <= 130_000 else 3)
+            for share, ms in filtered.items():
+                report.figure(f"Median ms, filter passing {share:.1%}", ms)
     sys.exit(report.missed)
 
 

@@ -92,7 +92,7 @@ class Bench:
         best = []
         for side in (self.ours, self.peer):
             rates = {}
-            for workers in sorted({1, os.cpu_count()}):
+            for workers in sorted({1, os.cpu_count(), os.cpu_count() + 1}):
                 with side(workers) as (_, target):
                     time.sleep(5 * (workers - 1))
                     rates[workers] = target.throughput(self.queries[: 2 * self.count], CLIENTS)
@@ -183,7 +183,7 @@ def fill_peer(gateway):
 
 @click.command(help=__doc__)
 @click.option("--only", type=click.Choice(CHECKS), multiple=True)
-@click.option("--queries", "count", default=300, show_default=True)
+@click.option("--queries", "count", default=1000, show_default=True)
 def main(only, count):
     configure_logging(Settings(), quiet=True)
     with remembered_vectors(), kept_bed("obliqa") as bed, tempfile.TemporaryDirectory() as folder:

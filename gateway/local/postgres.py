@@ -25,6 +25,8 @@ _CONFIGURATION = {
     "listen_addresses": HOST,
     "unix_socket_directories": "",
     "max_connections": "200",
+    # Room for the vector index of some 400,000 chunks. Memory is taken only as it is used.
+    "shared_buffers": "512MB",
     "fsync": "on",
     "synchronous_commit": "on",
     "timezone": "UTC",
