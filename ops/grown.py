@@ -8,7 +8,7 @@ superuser: searches behave as after a load, but the log doesn't vouch for them.
 
 import json
 from dataclasses import dataclass
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import numpy as np
 import psycopg
@@ -101,7 +101,7 @@ def write_collection(gateway, name, material):
         add_vectors(connection, embedding, rows, NOBODY)
         connection.execute(
             "insert into revisions values (%s, 1, %s, %s, %s, %s)",
-            [collection, embedding, size, term_count, NOBODY],
+            [collection, embedding, size, term_count, uuid4()],
         )
         connection.execute("set local maintenance_work_mem = '4GB'")
         connection.execute(definition)

@@ -26,7 +26,7 @@ _timezones = cache(available_timezones)
 
 _SELECT = """
     select c.id, c.name, c.timezone, c.language, r.revision, r.chunk_count, r.term_count,
-        r.embedding_id, e.identity, p.body
+        r.entry_id, r.embedding_id, e.identity, p.body
     from collections c
     cross join lateral (
         select * from revisions where collection_id = c.id and revision <= %s
@@ -64,6 +64,8 @@ class Collection(msgspec.Struct, frozen=True):
     revision: int
     chunk_count: int
     term_count: int
+    entry_id: UUID
+    """Of the entry that made this revision."""
     embedding_id: int
     embedder: EmbedderIdentity
     policy: Policy
@@ -181,7 +183,8 @@ def _create(
 def _select(
     connection: Connection, condition: str, value: object, revision: int = _NEWEST
 ) -> list[Collection]:
+    rows = connection.execute(f"{_SELECT} where {condition}", [revision, value])
     return [
-        Collection(*row[:8], msgspec.convert(row[8], EmbedderIdentity), store.decode_policy(row[9]))  # type: ignore[call-arg]
-        for row in connection.execute(f"{_SELECT} where {condition}", [revision, value])
+        Collection(*row, msgspec.convert(embedder, EmbedderIdentity), store.decode_policy(policy))  # type: ignore[call-arg]
+        for *row, embedder, policy in rows
     ]

@@ -61,11 +61,13 @@ def best(
     connection: Connection, scope: Scope, scores: Bm25, vector: dense.Vector, depth: int
 ) -> dense.Scores:
     """The `depth` chunks in scope that score highest, each with its cosine with `vector`."""
-    for width in (depth + depth // 2, dense.WIDEST_PROBE):
+    width = dense.first_width(depth) if dense.known_in_scope(scope) is None else None
+    while width:
         ranked = top(scores, width)
         found = dense.cosines(connection, scope, vector, ranked) if ranked else {}
         if len(found) >= depth or len(ranked) < width:
             return {id_: found[id_] for id_ in [i for i in ranked if i in found][:depth]}
+        width = dense.next_width(width, len(found), depth)
     return dense.cosines(connection, scope, vector, top(within(connection, scope, scores), depth))
 
 

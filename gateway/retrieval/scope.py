@@ -1,6 +1,8 @@
 """Which chunks a search may return. This is the one place where that is decided."""
 
+import hashlib
 from datetime import date
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -48,3 +50,7 @@ class Scope(msgspec.Struct, frozen=True):
         """All of `conditions` as one."""
         tests, parameters = self.conditions()
         return " and ".join(tests.values()), parameters
+
+    def digest(self) -> bytes:
+        """Names these conditions without holding a caller's words."""
+        return hashlib.sha256(msgspec.json.encode(self.sql(), enc_hook=attrgetter("obj"))).digest()

@@ -9,7 +9,7 @@ from gateway.corpus.postings import Postings, read_postings
 from gateway.corpus.terms import analyse
 from gateway.inference.embedders import Embedder
 from gateway.policy.schema import Expand, Policy
-from gateway.retrieval import dense, gate, lexical
+from gateway.retrieval import dense, gate, lexical, memory
 from gateway.retrieval.expansion import expanded_terms, mean_vector, texts_to_embed
 from gateway.retrieval.fusion import Pass, rank
 from gateway.retrieval.results import Result, read_results
@@ -100,12 +100,19 @@ class Search:
         )
 
     def _read_postings(self, terms: Mapping[str, float]) -> dict[str, Postings]:
-        if unread := terms.keys() - self._looked_up:
-            collection = self.scope.collection
+        collection, unread = self.scope.collection, set()
+        for term in terms.keys() - self._looked_up:
+            if (records := memory.recall(collection, term)) is None:
+                unread.add(term)
+            else:
+                self._postings[term] = records
+        if unread:
             with self.database.connection() as connection:
                 found = read_postings(connection, collection.id, unread, collection.chunk_count)
+            for term, records in found.items():
+                memory.keep(collection, term, records)
             self._postings |= found
-            self._looked_up |= unread
+        self._looked_up |= terms.keys()
         return self._postings
 
 

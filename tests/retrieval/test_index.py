@@ -49,3 +49,34 @@ def test_filters_cost_neither_recall_nor_results(gateway):
 
 def test_far_eligible_chunks_are_found_in_a_crowd_of_near_ineligible_ones(gateway):
     assert scale.found_in_a_crowd(gateway, 1600) == 10
+
+
+def test_what_a_search_remembers_serves_no_other_reader_filter_or_revision(gateway, monkeypatch):
+    monkeypatch.setattr(dense, "EXACT_UP_TO", 0)
+
+    def found(groups=(), **options):
+        asker = {"user": "u", "groups": groups}
+        replies = [
+            gateway.retrieve("zeppelin", on_behalf_of=asker, expand="never", **options)
+            for _ in range(2)
+        ]
+        assert replies[0]["results"] == replies[1]["results"]
+        trace = gateway.call("GET", f"/v1/traces/{replies[1]['trace_id']}")
+        [term] = trace["passes"][0]["terms"]
+        return sorted(result["document_id"] for result in replies[1]["results"]), term["chunks"]
+
+    def document(id_, **fields):
+        return {"id": id_, "text": f"Zeppelin rule {id_}.", "metadata": {"id": id_}, **fields}
+
+    gateway.load([document("a"), document("b", groups=["hr"])])
+    assert found() == (["a"], 2)
+    assert found(["hr"]) == (["a", "b"], 2)
+    for id_ in "ab":
+        assert found(["hr"], filter={"type": "eq", "key": "id", "value": id_}) == ([id_], 2)
+    gateway.load([document("c"), document("a", groups=["hr"])])
+    assert found() == (["c"], 3)
+
+
+def test_widening_ends_and_allows_for_the_share_that_passed():
+    assert [dense.next_width(45, passed, 30) for passed in (0, 1, 10, 29)] == [None, 1000, 256, 64]
+    assert dense.next_width(1000, 29, 30) is None
