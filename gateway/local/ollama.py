@@ -37,17 +37,25 @@ WEIGHTS = HubModel(
         ),
     },
 )
+# Ollama's threads spin while they wait for each other. Given every core, it drops to about a token
+# a second as soon as anything else runs.
+_THREADS = min(8, max(1, (os.cpu_count() or 1) // 2))
 _RECIPE = {
     "model": MODEL,
     "files": {name: f"sha256:{sha256}" for name, sha256 in WEIGHTS.files.items()},
     "quantize": "q8_0",
-    # The model's own chat template and default system message, in Ollama's syntax.
-    "system": "You are a helpful AI assistant named SmolLM, trained by Hugging Face",
+    # The model's default system message names its maker, whom passages then write about.
+    "system": "You are a helpful assistant.",
+    # Its own chat template, in Ollama's syntax.
     "template": (
         "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
         "<|im_start|>assistant\n"
     ),
-    "parameters": {"stop": ["<|im_end|>", "<|im_start|>", "<|endoftext|>"], "num_ctx": 2048},
+    "parameters": {
+        "stop": ["<|im_end|>", "<|im_start|>", "<|endoftext|>"],
+        "num_ctx": 2048,
+        "num_thread": _THREADS,
+    },
 }
 
 

@@ -80,7 +80,7 @@ def probe(connection: Connection, scope: Scope, vector: Vector, width: int, dept
 
 def probe_sql(scope: Scope, width: int, depth: int) -> str:
     collection = scope.collection
-    effort = max(width, _search_effort(collection.chunk_count))
+    effort = min(WIDEST_PROBE, max(2 * width, _search_effort(collection.chunk_count)))
     cast = f"::halfvec({collection.embedder.dimension})"
     # The setting is made inside the statement, so it lasts no longer and costs no round trip.
     return f"""
