@@ -85,5 +85,7 @@ def top(scores: Bm25, count: int) -> list[int]:
     sample = scores[:: max(1, len(scores) // (64 * count))]
     floor = np.partition(sample, -count)[-count] if len(sample) > count else 0
     ids = np.flatnonzero(scores >= floor if floor > 0 else scores > 0)
+    if len(ids) > count:
+        ids = ids[scores[ids] >= np.partition(scores[ids], -count)[-count]]
     ranked: list[int] = ids[np.argsort(-scores[ids], kind="stable")[:count]].tolist()
     return ranked

@@ -25,11 +25,11 @@ _arrays: TTLCache[Hashable, NDArray[Any]] = TTLCache(
 
 def recall(collection: Collection, key: Hashable) -> NDArray[Any] | None:
     with _lock:
-        return _arrays.get((collection.entry_id, key))
+        return _arrays.get((collection.id, collection.entry_id, key))
 
 
 def keep(collection: Collection, key: Hashable, array: NDArray[Any]) -> None:
     # Kept by the revision's entry, because a restored database uses its number again.
     if array.nbytes < MAX_BYTES // 4:
         with _lock:
-            _arrays[collection.entry_id, key] = array
+            _arrays[collection.id, collection.entry_id, key] = array
