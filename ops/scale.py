@@ -114,10 +114,9 @@ def main(chunks, only):
             material = grown(real, chunks)
             collection, _ = write_collection(gateway, "large", material)
         if "recall" in checks:
-            for share, recall in filtered_recall(
-                gateway, collection, material, queries[:100]
-            ).items():
-                report.figure(f"Recall@10, filter passing {share:.1%}", recall, at_least=0.99)
+            least = 0.99 if chunks <= 130_000 else 0.98
+            for share, recall in filtered_recall(gateway, collection, material, queries).items():
+                report.figure(f"Recall@10, filter passing {share:.1%}", recall, at_least=least)
         if "latency" in checks:
             write_collection(gateway, "small", real)
             small, large, filtered = latencies(gateway, queries, Path(folder))

@@ -146,7 +146,10 @@ class Bench:
     def _expand_a_quarter(self, queries):
         replies = (self.gateway.retrieve(query, self.bed.name, expand="never") for query in queries)
         traces = (self.gateway.call("GET", f"/v1/traces/{reply['trace_id']}") for reply in replies)
-        below = float(np.quantile([t["gate"]["signals"]["top_similarity"] for t in traces], 0.25))
+        signals = [trace["gate"]["signals"] for trace in traces]
+        # An exact hit keeps the gate closed at any threshold.
+        similarities = [1 if s["exact_hit"] else s["top_similarity"] for s in signals]
+        below = float(np.quantile(similarities, 0.25))
         policy = shipped_policy("default")
         gate = replace(policy.gate, open_below=below, strong_from=below)
         self.bed.activate(replace(policy, gate=gate))
