@@ -49,7 +49,8 @@ class Services:
         self.scrubber = Scrubber()
         self.embedders = Embedders(settings)
         self.database = Database(url, settings)
-        self.log = AuditLog(self.database, secrets)
+        self._primary = Database(url, settings)
+        self.log = AuditLog(self.database, secrets, self._primary)
         self.corpus = Corpus(self.log, self.embedders)
         self.limits = Limits(self.log, settings)
         self.spans = tracer_provider(settings)
@@ -59,7 +60,6 @@ class Services:
         self.writer = Writer(
             self.generator, self.scrubber, self.workers, settings.generator_deadline
         )
-        self._primary = Database(url, settings)
         self._standby = None
         if settings.standby_url:
             standby_url = settings.standby_url.get_secret_value()

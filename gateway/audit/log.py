@@ -1,4 +1,4 @@
-"""Appending to the log. Appends don't wait for each other: positions are given out later."""
+"""Appending to the log. No append waits for a position: those are given out later."""
 
 import secrets
 import time
@@ -12,21 +12,11 @@ import msgspec
 
 from gateway.audit.facts import Fact, digest_rows, read_row_digests
 from gateway.audit.secrets import Secrets
+from gateway.audit.writing import Committer, Row, insert
 from gateway.core.database import Connection, Database
 from gateway.core.errors import Unavailable
 from gateway.proofs.entries import Header, Receipt, digest_bytes, sign_header
 from gateway.proofs.merkle import hash_leaf
-
-_APPEND = """
-    with entry as (
-        insert into entries
-            (id, header, signature, kind, time, key_id, collection_id, route, chunk_ids)
-        values (%s, %s, %s, %s, %s, %s, %s::int, %s, %s::int[])
-        returning id
-    )
-    insert into payloads (entry_id, body, user_hash, query_hash, about)
-    select id, %s, %s, %s, %s from entry
-"""
 
 
 class Actor(msgspec.Struct, frozen=True):
@@ -80,13 +70,21 @@ def encode_payload(
 
 
 class AuditLog:
-    def __init__(self, database: Database, keys: Secrets) -> None:
+    def __init__(self, database: Database, keys: Secrets, reserved: Database | None = None) -> None:
+        """`record` writes through `reserved`, a pool that no long-running work can use up."""
         self.database = database
         self.secrets = keys
+        self._committer = Committer(reserved or database)
         self.halted: str | None = None
         """Why appends are refused: the database disagrees with the published checkpoints."""
         self.signed: deque[tuple[bytes, bytes]] = deque(maxlen=4096)
         """Leaf hash and signature of the latest entries, which this process need not verify."""
+
+    def record(self, actor: Actor, kind: str, record: object, **fields: Any) -> Receipt:
+        """Append an entry by itself. It is durable on return. `_seal` describes the arguments."""
+        receipt, row = self._seal(actor, kind, record, **fields)
+        self._committer.commit(row)
+        return receipt
 
     def append(
         self,
@@ -97,17 +95,34 @@ class AuditLog:
         *,
         entry_id: UUID | None = None,
         facts: Iterable[Fact] = (),
+        **fields: Any,
+    ) -> Receipt:
+        """Write an entry that commits when `connection` does.
+
+        A change first writes its rows under a `new_entry_id`, then names their kinds in `facts`,
+        in the same transaction.
+        """
+        entry_id = entry_id or new_entry_id()
+        digests = _digest_facts(connection, facts, entry_id)
+        receipt, row = self._seal(actor, kind, record, entry_id=entry_id, facts=digests, **fields)
+        insert(connection, [row])
+        return receipt
+
+    def _seal(
+        self,
+        actor: Actor,
+        kind: str,
+        record: object,
+        *,
+        entry_id: UUID | None = None,
         user: str | None = None,
         query_hash: bytes | None = None,
         about: UUID | None = None,
         **fields: Any,
-    ) -> Receipt:
-        """Write an entry, which commits when `connection` does.
-
-        `record` is the payload's content; `user` and `query_hash` make it findable, and `about`
+    ) -> tuple[Receipt, Row]:
+        """`record` is the payload's content; `user` and `query_hash` make it findable, and `about`
         names the trace that it derives from and is erased with. `fields` are further `Header`
-        fields. A change first writes its rows under a `new_entry_id`, then names
-        their kinds in `facts`, in the same transaction.
+        fields.
         """
         if self.halted:
             raise Unavailable(self.halted)
@@ -122,7 +137,6 @@ class AuditLog:
             time=datetime.now(UTC),
             key=actor.key_id,
             payload=digest_bytes(payload),
-            facts=_digest_facts(connection, facts, entry_id),
             **fields,
         )
         receipt = sign_header(header, self.secrets.signer)
@@ -132,13 +146,7 @@ class AuditLog:
         # psycopg takes longer to adapt a list than it takes to sign the header.
         chunks = chunk_ids and "{" + ",".join(map(str, chunk_ids)) + "}"
         entry = [entry_id, encoded, receipt.signature, *columns, chunks]
-        connection.execute(_APPEND, [*entry, payload, user_hash, query_hash, about])
-        return receipt
-
-    def record(self, actor: Actor, kind: str, record: object, **fields: Any) -> Receipt:
-        """Append an entry by itself. It is durable on return."""
-        with self.database.connection() as connection:
-            return self.append(connection, actor, kind, record, **fields)
+        return receipt, (entry, [entry_id, payload, user_hash, query_hash, about])
 
 
 def _digest_facts(connection: Connection, facts: Iterable[Fact], entry_id: UUID) -> dict[str, str]:

@@ -225,13 +225,8 @@ class Pipeline:
         scope, floor = draft.search.scope, draft.asked.request.min_similarity
         collection = scope.collection
         results = [r for r in draft.results if floor is None or r.similarity >= floor]
-        with (
-            metrics.APPEND_FAILURES.count_exceptions(),
-            draft.asked.stages("append"),
-            self._database.connection() as connection,
-        ):
-            receipt = self._audit.append(
-                connection,
+        with metrics.APPEND_FAILURES.count_exceptions(), draft.asked.stages("append"):
+            receipt = self._audit.record(
                 draft.asked.caller,
                 RETRIEVAL,
                 _trace(draft),

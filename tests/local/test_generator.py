@@ -43,8 +43,8 @@ def test_serves_the_loaded_model_with_its_own_template_and_logs_no_text(local):
         assert choice["finish_reason"] == "stop"
         prompt = call(url, "/api/chat", **chat("Hi"), stream=False, _debug_render_only=True)
         assert prompt.json()["_debug_info"]["rendered_template"] == (
-            "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging "
-            "Face<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
+            "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
+            "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
         )
         assert call(url, "/api/status").json()["cloud"]["disabled"]
         assert Path(f"/proc/{find(local.home, 'ollama serve')}").stat().st_uid != 0
