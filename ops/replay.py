@@ -111,7 +111,8 @@ def run(gateway, generator, traces, documents):
             served.add(reply["trace_id"])
             returned |= {int(r["document_id"][4:]): r["version"] for r in reply["results"]}
         change_everything(gateway, returned, sentences, chance, policy)
-    gateway.sql("reindex schema public")
+    # A plain REINDEX can deadlock with the jobs of a running gateway.
+    gateway.sql("reindex schema concurrently public")
     generator.stop()
 
     replays, body = [], {"exact_search": True, "limit": 100}
