@@ -147,7 +147,7 @@ def _all_in_scope(scope: Scope) -> str:
 
 def _search_effort(chunk_count: int) -> int:
     """A larger graph needs a wider search for the same recall."""
-    return 100 if chunk_count < 20_000 else 200 if chunk_count < 300_000 else 400
+    return 100 if chunk_count < 20_000 else 200 if chunk_count < 300_000 else 600
 
 
 def _scores(

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from gateway.core.database import Database
 from gateway.core.telemetry import Stages
@@ -14,6 +16,10 @@ from gateway.retrieval.expansion import expanded_terms, mean_vector, texts_to_em
 from gateway.retrieval.fusion import Pass, rank
 from gateway.retrieval.results import Result, read_results
 from gateway.retrieval.scope import Scope
+
+# From this many chunks, each leg takes long enough to be worth running beside the other.
+SIDE_BY_SIDE_FROM = 100_000
+_dense_legs = ThreadPoolExecutor(thread_name_prefix="dense")
 
 
 class Search:
@@ -85,12 +91,15 @@ class Search:
 
     def _pass(self, vector: dense.Vector, weights: Mapping[str, float], policy: Policy) -> Pass:
         depth = max(policy.ranking.depth, self.k)
+        nearest = partial(self._nearest, vector, depth)
+        large = self.scope.collection.chunk_count >= SIDE_BY_SIDE_FROM
+        dense_leg = _dense_legs.submit(nearest).result if large else nearest
         postings = self._read_postings(weights)
         terms = lexical.known_terms(weights, postings)
         scores = lexical.bm25(terms, postings, self.scope.collection, policy.ranking)
         with self.database.connection() as connection:
-            cosines = dense.nearest(connection, self.scope, vector, depth)
-            cosines |= lexical.best(connection, self.scope, scores, vector, depth)
+            lexical_leg = lexical.best(connection, self.scope, scores, vector, depth)
+        cosines = dense_leg() | lexical_leg
         return Pass(
             vector=dense.pack_vector(vector),
             terms=terms,
@@ -98,6 +107,10 @@ class Search:
             dense=tuple(cosines.values()),
             lexical=tuple(scores[list(cosines)].astype(float).round(4).tolist()),
         )
+
+    def _nearest(self, vector: dense.Vector, depth: int) -> dense.Scores:
+        with self.database.connection() as connection:
+            return dense.nearest(connection, self.scope, vector, depth)
 
     def _read_postings(self, terms: Mapping[str, float]) -> dict[str, Postings]:
         collection, unread = self.scope.collection, set()

@@ -1,12 +1,14 @@
 """Collections large enough to use the vector index: small versions of `ops.scale`."""
 
+from functools import partial
+
 import numpy as np
 from pgvector import HalfVector
 
 from gateway.access.callers import Reader
 from gateway.corpus.collections import collection_at
 from gateway.demo import QUESTIONS
-from gateway.retrieval import dense
+from gateway.retrieval import dense, search
 from gateway.retrieval.scope import Scope
 from gateway.tuning.labels import read_labels
 from ops import scale
@@ -47,8 +49,13 @@ def test_filters_cost_neither_recall_nor_results(gateway):
     assert gateway.sql("select count(*) from entries where kind = 'retrieval'") == [(3 + 12,)]
 
 
-def test_far_eligible_chunks_are_found_in_a_crowd_of_near_ineligible_ones(gateway):
+def test_far_eligible_chunks_are_found_in_a_crowd_of_near_ineligible_ones(gateway, monkeypatch):
     assert scale.found_in_a_crowd(gateway, 1600) == 10
+
+    ask = partial(gateway.retrieve, "unrelated deadline", "crowded", expand="never")
+    in_turn = ask()["results"]
+    monkeypatch.setattr(search, "SIDE_BY_SIDE_FROM", 0)
+    assert ask()["results"] == in_turn
 
 
 def test_what_a_search_remembers_serves_no_other_reader_filter_or_revision(gateway, monkeypatch):
