@@ -8,8 +8,8 @@ from typing import Literal
 import httpx
 import msgspec
 
-from gateway.audit.leaves import read_frontier, read_size
 from gateway.audit.secrets import HASH_KEY, SIGNING_KEY, Secrets
+from gateway.audit.sequencer import Behind, frontier_of
 from gateway.audit.store import CheckpointStore
 from gateway.core import perimeter
 from gateway.core.database import Connection, connect_once, one
@@ -212,19 +212,11 @@ def _log(connection: Connection, settings: Settings) -> Verdicts:
         if newest is None:
             yield "ok", "no checkpoint has been published yet"
             return
-        size, published = read_size(connection), newest.checkpoint.size
-        if size < published:
-            yield (
-                "fail",
-                (
-                    f"the database holds {size} of the {published} entries published, so "
-                    "retrievals are refused; after a restore, run `gateway audit recover`"
-                ),
-            )
-        elif read_frontier(connection, published).root != newest.checkpoint.root:
-            yield "fail", "the tree is not the one published; run `gateway audit verify`"
-        else:
-            yield "ok", "the database agrees with the newest checkpoint"
+        frontier_of(connection, newest.checkpoint)
+        yield "ok", "the database agrees with the newest checkpoint"
+    except Behind as error:
+        advice = "after a restore, run `gateway audit recover`"
+        yield "fail", f"{error}, so retrievals are refused; {advice}"
     except InvalidProof as error:
         yield "fail", f"{error}; run `gateway audit verify`"
     except OSError as error:

@@ -65,6 +65,17 @@ def verify_stored(
     return parsed
 
 
+def frontier_of(connection: Connection, checkpoint: Checkpoint) -> Frontier:
+    """The database's tree at the checkpoint's size, if it is the one that was published."""
+    size, published = read_size(connection), checkpoint.size
+    if size < published:
+        raise Behind(f"the database holds {size} of the {published} entries published")
+    frontier = read_frontier(connection, published)
+    if frontier.root != checkpoint.root:
+        raise InvalidProof(f"the database's tree is not the one published at size {published}")
+    return frontier
+
+
 class Sequencer:
     def __init__(self, log: AuditLog, store: CheckpointStore) -> None:
         self.head: Published | None = None
@@ -131,12 +142,7 @@ class Sequencer:
         newest = self.newest()
         if newest is None:
             return Frontier()
-        size, published = read_size(connection), newest.checkpoint.size
-        if size < published:
-            raise Behind(f"the database holds {size} of the {published} entries published")
-        frontier = read_frontier(connection, published)
-        if frontier.root != newest.checkpoint.root:
-            raise InvalidProof(f"the database's tree is not the one published at size {published}")
+        frontier = frontier_of(connection, newest.checkpoint)
         self.head = newest
         return frontier
 

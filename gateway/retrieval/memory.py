@@ -1,6 +1,6 @@
 """Arrays that a revision fixes and that are slow to read again: postings, and narrow scopes.
 
-Nothing here holds a caller's words, and no chunk is served on its strength alone.
+Keys are terms of the corpus and digests of scopes. No chunk is served on the strength of these.
 """
 
 import threading

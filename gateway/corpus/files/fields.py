@@ -222,7 +222,7 @@ def _metadata(value: Any) -> dict[str, Any]:
 def _typed(value: Any) -> Any:
     """Give cells a type where nothing is lost by it: 12 and true, but not 007 or 1.10."""
     if isinstance(value, Cell):
-        if len(value) < 16 and _PLAIN_NUMBER.fullmatch(value):
+        if len(value) < 16 and is_number(value):
             return int(value) if value.lstrip("-").isdigit() else float(value)
         return {"true": True, "false": False}.get(value.lower(), str(value))
     if isinstance(value, dict):
